@@ -13,6 +13,7 @@ DEBIAN_PACKAGES = {
     "aiohttp": "python3-aiohttp",
     "javaproperties": "python3-javaproperties",
     "matplotlib": "python3-matplotlib",
+    "prometheus_client": "python3-prometheus-client",
     "pygments": "python3-pygments",
     "rich": "python3-rich",
     "yaml": "python3-yaml",
