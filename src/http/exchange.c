@@ -24,10 +24,16 @@ static const objection too_slow = {408, "client-timeout",
                                    "the request did not arrive whole within clientTimeout"};
 static const objection stopping = {503, "shutdown", "the server is shutting down"};
 
+static void on_client_timer(loop_timer *timer);
+
+/* libmicrohttpd's own timeout restarts with every byte, so a trickle would never meet it. */
 static void await_client(http_exchange *exchange)
 {
     int64_t allowed = exchange->server->settings.client_timeout;
     exchange->expires_at = spw_now() + (exchange->client_left ? TIME_AFTER_HANGUP : allowed);
+    loop_timer *timer = &exchange->client_timer;
+    if (!loop_timer_is_running(timer) || timer->due > exchange->expires_at)
+        loop_timer_start(exchange->server->loop, timer, exchange->expires_at);
 }
 
 /* libmicrohttpd does not watch a suspended connection, so this is how its client is missed. */
@@ -44,14 +50,18 @@ static http_exchange *open_exchange(http_server *server, struct MHD_Connection *
 {
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     server->unannounced -= server->unannounced > 0;
-    http_exchange *exchange = malloc(sizeof *exchange);
+    http_exchange *exchange = calloc(1, sizeof *exchange);
     if (!exchange ||
         !loop_watch_start(server->loop, fd, EPOLLRDHUP | EPOLLONESHOT, &exchange->hangup)) {
         free(exchange);
         shutdown(fd, SHUT_RDWR);
         return NULL;
     }
-    *exchange = (http_exchange){server, connection, .hangup = {on_hangup}, .fd = fd};
+    exchange->server = server;
+    exchange->connection = connection;
+    exchange->fd = fd;
+    exchange->hangup.on_ready = on_hangup;
+    exchange->client_timer.on_due = on_client_timer;
     await_client(exchange);
     LIST_INSERT_HEAD(&server->exchanges, exchange, link);
     server->counters.connections++;
@@ -87,6 +97,7 @@ void exchange_on_connection(void *server, struct MHD_Connection *connection, voi
     } else if (closed) {
         /* Closing the socket takes its watch away. */
         finish_request(closed);
+        loop_timer_stop(closed->server->loop, &closed->client_timer);
         closed->server->counters.connections--;
         LIST_REMOVE(closed, link);
         free(closed);
@@ -151,9 +162,15 @@ static void cut_off(http_exchange *exchange, const objection *why)
     shutdown(exchange->fd, SHUT_RDWR);
 }
 
-void exchange_time_out(http_exchange *exchange)
+static void on_client_timer(loop_timer *timer)
 {
-    cut_off(exchange, &too_slow);
+    http_exchange *exchange = CONTAINER_OF(timer, http_exchange, client_timer);
+    if (exchange->state == DEFERRED)
+        return; /* its reply starts the timer again */
+    if (timer->due < exchange->expires_at)
+        loop_timer_start(exchange->server->loop, timer, exchange->expires_at);
+    else
+        cut_off(exchange, &too_slow);
 }
 
 void exchange_abandon(http_exchange *exchange)
@@ -168,7 +185,7 @@ void exchange_abandon(http_exchange *exchange)
 static enum MHD_Result turn_away(http_exchange *exchange, const objection *why)
 {
     send_objection(exchange, why);
-    loop_watch_stop(exchange->server->loop, exchange->fd);
+    loop_watch_stop(exchange->server->loop, &exchange->hangup);
     int fd = fcntl(exchange->fd, F_DUPFD_CLOEXEC, 0);
     if (fd >= 0)
         turn_away_close(exchange->server, fd);

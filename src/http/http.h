@@ -8,7 +8,7 @@
 #include "base/address.h"
 #include "base/input_error.h"
 #include "base/json.h"
-#include "http/loop.h"
+#include "loop/loop.h"
 
 enum { HTTP_BODY_MAX = 1024 * 1024, HTTP_HEAD_MAX = 8192 };
 
@@ -33,11 +33,8 @@ void http_reconfigure(http_server *server, const http_settings *settings);
 /* "http://127.0.0.1:9000", with the port that was really bound. */
 const char *http_url(const http_server *server);
 
-/* One turn of the loop, and of the server on it. */
+/* One turn of the loop, and of the server on it. The timeout may be SPW_FOREVER. */
 void http_turn(http_server *server, int64_t timeout);
-
-/* Call every few tens of milliseconds: it ends connections whose clients are too slow. */
-void http_tick(http_server *server, int64_t now);
 
 /* Takes in the clients that have already connected; later ones are refused. */
 void http_stop_listening(http_server *server);

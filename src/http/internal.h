@@ -23,6 +23,7 @@ struct http_exchange {
     struct MHD_Connection *connection;
     LIST_ENTRY(http_exchange) link;
     loop_watch hangup;
+    loop_timer client_timer; /* may be due before `expires_at`, and is then started again */
     int fd;
     enum { IDLE, READING_HEAD, READING_BODY, HANDLING, DEFERRED, SENDING, CUT_OFF } state;
     bool suspended, client_left;
@@ -46,8 +47,7 @@ struct http_exchange {
 typedef struct {
     loop_watch readable;
     http_server *server; /* NULL if the slot is free */
-    int fd;
-    int64_t expires_at;
+    loop_timer expiry;
 } lingering_socket;
 
 enum { LINGERING_MAX = 16 };
@@ -62,11 +62,11 @@ struct http_server {
     http_counters counters;
     LIST_HEAD(, http_exchange) exchanges;
     size_t body_bytes; /* allocated by all exchanges together */
-    int64_t next_sweep;
     unsigned fruitless_turns; /* since libmicrohttpd last had anything for us */
 
     int listener; /* -1 once closed */
     loop_watch acceptable;
+    loop_timer accept_retry;
     bool accepting;
     uint32_t unannounced; /* accepted, but libmicrohttpd has yet to say that it has them */
     char url[320];
@@ -75,7 +75,6 @@ struct http_server {
 
 /* listener.c */
 bool listener_open(http_server *server, const address *where, input_error *error);
-void listener_tick(http_server *server);
 
 /* Why a connection cannot go on. The texts go into JSON as they are. */
 typedef struct {
@@ -96,7 +95,8 @@ const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST
 void turn_away_reply(http_server *server, int fd, const objection *why, const char *request_id);
 /* Takes the socket, and lets it linger. */
 void turn_away_close(http_server *server, int fd);
-void turn_away_tick(http_server *server, int64_t now);
+/* Closes every lingering socket. */
+void turn_away_stop(http_server *server);
 
 /* exchange.c: libmicrohttpd's callbacks */
 void exchange_on_connection(void *server, struct MHD_Connection *connection, void **exchange,
@@ -107,8 +107,6 @@ enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *connect
                                     const char *upload, size_t *upload_length, void **state);
 void exchange_on_completed(void *server, struct MHD_Connection *connection, void **exchange,
                            enum MHD_RequestTerminationCode how);
-/* Ends the connection of a client that has had its time. */
-void exchange_time_out(http_exchange *exchange);
 /* Answers the request, whatever state it is in, because the server is about to stop. */
 void exchange_abandon(http_exchange *exchange);
 /* Takes the response, which is NULL if there was no memory to make one. */

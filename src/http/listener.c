@@ -5,6 +5,7 @@
 #include "http/internal.h"
 
 #include "base/log.h"
+#include "dispatch/spillway.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -12,6 +13,8 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
+
+#define ACCEPT_PAUSE (50 * SPW_MILLISECOND)
 
 /* The kernel caps the backlog at net.core.somaxconn. */
 enum { BACKLOG = 65535, ACCEPTS_A_TURN = 256 };
@@ -24,7 +27,7 @@ static void set_accepting(http_server *server, bool accepting)
     if (server->listener < 0 || accepting == server->accepting)
         return;
     if (!accepting)
-        loop_watch_stop(server->loop, server->listener);
+        loop_watch_stop(server->loop, &server->acceptable);
     server->accepting =
         accepting && loop_watch_start(server->loop, server->listener, EPOLLIN, &server->acceptable);
 }
@@ -37,11 +40,12 @@ static void accept_clients(http_server *server, int most)
         int fd = accept4(server->listener, (struct sockaddr *)&peer, &size,
                          SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (fd < 0) {
-            /* Out of descriptors the listener stays readable; rest until the next tick. */
+            /* Out of descriptors the listener stays readable; pause, or the loop would spin. */
             if (errno != EAGAIN && errno != ECONNABORTED) {
                 if (log_has_budget())
                     log_line(LOG_ERROR, NULL, "cannot accept clients: %s", strerror(errno));
                 set_accepting(server, false);
+                loop_timer_start(server->loop, &server->accept_retry, spw_now() + ACCEPT_PAUSE);
             }
             return;
         }
@@ -62,9 +66,12 @@ static void on_acceptable(loop_watch *watch)
     accept_clients(server, ACCEPTS_A_TURN);
 }
 
-void listener_tick(http_server *server)
+static void retry_accepting(loop_timer *timer)
 {
+    http_server *server = CONTAINER_OF(timer, http_server, accept_retry);
     set_accepting(server, true);
+    if (!server->accepting)
+        loop_timer_start(server->loop, timer, spw_now() + ACCEPT_PAUSE);
 }
 
 void http_stop_listening(http_server *server)
@@ -74,6 +81,7 @@ void http_stop_listening(http_server *server)
     if (server->daemon)
         accept_clients(server, BACKLOG);
     set_accepting(server, false);
+    loop_timer_stop(server->loop, &server->accept_retry);
     close(server->listener);
     server->listener = -1;
 }
@@ -102,6 +110,7 @@ static bool bind_to(http_server *server, const struct addrinfo *found)
 bool listener_open(http_server *server, const address *where, input_error *error)
 {
     server->acceptable.on_ready = on_acceptable;
+    server->accept_retry.on_due = retry_accepting;
 
     struct addrinfo *found;
     struct addrinfo hints = {

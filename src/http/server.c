@@ -13,8 +13,6 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
-#define SWEEP_INTERVAL (200 * SPW_MILLISECOND)
-
 enum { FRUITLESS_TURNS_MAX = 16 };
 
 static bool start_daemon(http_server *server)
@@ -91,21 +89,6 @@ void http_turn(http_server *server, int64_t timeout)
     server->unannounced = 0;
 }
 
-/* libmicrohttpd's own timeout restarts with every byte, so a trickle would never meet it. */
-void http_tick(http_server *server, int64_t now)
-{
-    listener_tick(server);
-    turn_away_tick(server, now);
-    if (now < server->next_sweep)
-        return;
-    server->next_sweep = now + SWEEP_INTERVAL;
-    http_exchange *exchange;
-    LIST_FOREACH (exchange, &server->exchanges, link) {
-        if (exchange->state != DEFERRED && now >= exchange->expires_at)
-            exchange_time_out(exchange);
-    }
-}
-
 void http_stop(http_server *server)
 {
     if (!server)
@@ -120,6 +103,6 @@ void http_stop(http_server *server)
         MHD_run(server->daemon);
         MHD_stop_daemon(server->daemon);
     }
-    turn_away_tick(server, SPW_FOREVER);
+    turn_away_stop(server);
     free(server);
 }

@@ -51,8 +51,9 @@ static void stop_lingering(lingering_socket *socket)
 {
     if (!socket->server)
         return;
-    loop_watch_stop(socket->server->loop, socket->fd);
-    close(socket->fd);
+    loop_watch_stop(socket->server->loop, &socket->readable);
+    loop_timer_stop(socket->server->loop, &socket->expiry);
+    close(socket->readable.fd);
     socket->server = NULL;
 }
 
@@ -71,8 +72,13 @@ static bool discard_input(int fd)
 static void on_lingering_input(loop_watch *watch)
 {
     lingering_socket *socket = CONTAINER_OF(watch, lingering_socket, readable);
-    if (socket->server && !discard_input(socket->fd))
+    if (!discard_input(watch->fd))
         stop_lingering(socket);
+}
+
+static void on_lingered(loop_timer *timer)
+{
+    stop_lingering(CONTAINER_OF(timer, lingering_socket, expiry));
 }
 
 /* A free slot, or else that of the client which has had the longest to read its reply. */
@@ -81,7 +87,7 @@ static lingering_socket *claim_slot(http_server *server)
     lingering_socket *slot = server->lingering;
     for (size_t i = 1; i < LINGERING_MAX && slot->server; i++) {
         lingering_socket *other = &server->lingering[i];
-        if (!other->server || other->expires_at < slot->expires_at)
+        if (!other->server || other->expiry.due < slot->expiry.due)
             slot = other;
     }
     stop_lingering(slot);
@@ -92,16 +98,18 @@ void turn_away_close(http_server *server, int fd)
 {
     shutdown(fd, SHUT_WR);
     lingering_socket *slot = discard_input(fd) ? claim_slot(server) : NULL;
-    if (slot && loop_watch_start(server->loop, fd, EPOLLIN, &slot->readable))
-        *slot = (lingering_socket){{on_lingering_input}, server, fd, spw_now() + LINGER_TIME};
-    else
+    if (!slot || !loop_watch_start(server->loop, fd, EPOLLIN, &slot->readable)) {
         close(fd);
+        return;
+    }
+    slot->server = server;
+    slot->readable.on_ready = on_lingering_input;
+    slot->expiry.on_due = on_lingered;
+    loop_timer_start(server->loop, &slot->expiry, spw_now() + LINGER_TIME);
 }
 
-void turn_away_tick(http_server *server, int64_t now)
+void turn_away_stop(http_server *server)
 {
-    for (size_t i = 0; i < LINGERING_MAX; i++) {
-        if (now >= server->lingering[i].expires_at)
-            stop_lingering(&server->lingering[i]);
-    }
+    for (size_t i = 0; i < LINGERING_MAX; i++)
+        stop_lingering(&server->lingering[i]);
 }

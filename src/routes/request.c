@@ -274,10 +274,9 @@ static request *create_request(node *server, http_exchange *exchange, const rout
 {
     request *self = calloc(1, sizeof *self);
     int64_t deadline = http_arrival(exchange) + route->deadline;
-    if (!self || !loop_timer_start(server->loop, &self->deadline, deadline)) {
-        free(self);
+    if (!self)
         return NULL;
-    }
+    loop_timer_start(server->loop, &self->deadline, deadline);
     self->route = *route;
     self->exchange = exchange;
     self->arrived_at = http_arrival(exchange);

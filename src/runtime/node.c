@@ -209,7 +209,6 @@ bool node_turn(node *self)
         return true;
     self->next_tick = now + TICK;
 
-    http_tick(self->http, now);
     topology_collect(&self->topologies);
     const config *settings = node_config(self);
     for (size_t i = 0; i < settings->dispatcher_count; i++)
