@@ -21,7 +21,7 @@ static const struct {
     {86400 * SPW_SECOND, {"d", "day", "days"}},
 };
 
-static int64_t unit_size(const char *name)
+int64_t duration_unit(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(units); i++) {
         for (const char *const *known = units[i].names; *known; known++) {
@@ -30,6 +30,16 @@ static int64_t unit_size(const char *name)
         }
     }
     return 0;
+}
+
+json_t *duration_units(void)
+{
+    json_t *sizes = json_object();
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        for (const char *const *name = units[i].names; *name; name++)
+            json_object_set_new(sizes, *name, json_integer(units[i].size));
+    }
+    return sizes;
 }
 
 duration_syntax duration_parse(const char *text, int64_t *duration)
@@ -44,7 +54,7 @@ duration_syntax duration_parse(const char *text, int64_t *duration)
     bool has_unit = unit[strspn(unit, " ")] != '\0';
     if (!has_unit && amount != 0)
         return DURATION_NO_UNIT;
-    int64_t size = has_unit ? unit_size(unit) : 1;
+    int64_t size = has_unit ? duration_unit(unit) : 1;
     if (size == 0)
         return DURATION_MALFORMED;
 

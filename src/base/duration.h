@@ -2,6 +2,7 @@
 #ifndef BASE_DURATION_H
 #define BASE_DURATION_H
 
+#include "base/json.h"
 #include "dispatch/spillway.h"
 
 #include <time.h>
@@ -12,6 +13,12 @@ typedef enum { DURATION_VALID, DURATION_NO_UNIT, DURATION_MALFORMED } duration_s
 
 /* Reads "250ms", "1.5 seconds" or "0". One too long to represent is read as SPW_FOREVER. */
 duration_syntax duration_parse(const char *text, int64_t *duration);
+
+/* The nanoseconds in a unit such as "ms", or 0 if there is no such unit. */
+int64_t duration_unit(const char *name);
+
+/* Returns a new object of every unit's name and nanoseconds. */
+json_t *duration_units(void);
 
 typedef struct {
     char text[32];

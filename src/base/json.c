@@ -1,6 +1,8 @@
 #include "base/json.h"
 
+#include <math.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 
 static atomic_uint failures;
@@ -68,4 +70,10 @@ unsigned json_allocation_failures(void)
 json_t *json_string_or_null(const char *text)
 {
     return text ? json_string(text) : json_null();
+}
+
+json_t *json_plain_number(double number)
+{
+    bool whole = number == floor(number) && fabs(number) < 0x1p53;
+    return whole ? json_integer((json_int_t)number) : json_real(number);
 }

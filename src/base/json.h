@@ -19,4 +19,7 @@ json_t *json_parse(const char *text, size_t length, size_t flags, json_error_t *
 /* A string, or null for NULL. */
 json_t *json_string_or_null(const char *text);
 
+/* An integer if the number is whole, so that 5 is not written as 5.0. */
+json_t *json_plain_number(double number);
+
 #endif

@@ -1,7 +1,8 @@
 /*
  * Tables that map JSON objects to structs and back. Files, the admin API, scripts and queries all
- * go through here, so they accept the same spellings and give the same messages. Any value may
- * arrive as a string; a null counts as absent.
+ * go through here, so they accept the same spellings and give the same messages. A row also holds
+ * its setting's default and help text, from which the JSON Schema and the OpenAPI description are
+ * made. Any value may arrive as a string, and a null counts as absent.
  */
 #ifndef BASE_SCHEMA_H
 #define BASE_SCHEMA_H
@@ -11,37 +12,54 @@
 
 #include <stdint.h>
 
+/* The comments give the type of the struct's member. */
 typedef enum {
     FIELD_COUNT,    /* uint32_t, from min to max */
     FIELD_DURATION, /* int64_t, from min to max */
+    FIELD_NUMBER,   /* double, from min to max */
+    FIELD_SHARE,    /* double from 0 to 1, written "10%"; a min of 1 rules out 0% */
+    FIELD_RATE,     /* double, above 0 and up to max a second, written "200/s" or "90/min" */
     FIELD_FLAG,     /* bool */
     FIELD_CHOICE,   /* an enum, by the names that `choice` gives for 0, 1, ... until NULL */
+    FIELD_CHOICES,  /* uint32_t, with a bit for each of a list of such names */
     FIELD_TEXT,     /* const char *, borrowed from the object; at most `max` bytes */
+    FIELD_TIME,     /* distribution, which schema_release frees */
+    FIELD_MAP,      /* a struct that `fields` describes, with offsets from its own start */
     FIELD_JSON,     /* json_t *, borrowed from the object, for the caller to read */
 } field_type;
 
-typedef struct {
+typedef struct field {
     const char *key;
     field_type type;
     size_t offset;
     int64_t min, max;
     const char *(*choice)(int value);
+    const struct field *fields;
+    const char *definition; /* FIELD_JSON: the name of its shape in the JSON Schema */
+    const char *by_default; /* as a user would write it; NULL leaves the member as it is */
+    const char *help;
     bool required;
-    bool may_be_unbounded; /* "unbounded" is SPW_UNBOUNDED */
-    bool may_be_none;      /* "none" is zero or NULL, and is written as null */
+    bool may_be_unbounded; /* "unbounded" is UINT32_MAX */
+    bool may_be_none;      /* "none" or absent is all zeros, and is written as null */
+    bool has_shorthand;    /* FIELD_MAP: a plain value stands for the map's first key */
     bool secret;           /* never quoted in a message, and never written */
 } field;
 
 /* A schema is an array of fields that ends with {0}. */
-enum { SCHEMA_FIELDS_MAX = 24 };
+enum { SCHEMA_FIELDS_MAX = 32 };
 
-/* Overwrites the members that `object` has a value for; set the defaults first. */
+/* Sets each member that `object` or the schema has a value for. A NULL object has no values. */
 bool schema_read(const field *schema, json_t *object, void *target, const key_path *at,
                  input_error *error);
 
-/* Reads one value on its own. `at` is the value's path. */
+/* These two read one value on its own. `at` is the value's path. */
 bool schema_read_value(const field *spec, json_t *value, void *target, const key_path *at,
                        input_error *error);
+bool schema_read_text(const field *spec, const char *text, void *target, const key_path *at,
+                      input_error *error);
+
+/* Frees what reading allocated in a target that started out zeroed, even if reading failed. */
+void schema_release(const field *schema, void *target);
 
 /* Returns a new object with the same values, nulls too, under the schema's spelling of each key. */
 json_t *schema_respell(const field *schema, json_t *object, const key_path *at, input_error *error);
@@ -50,10 +68,14 @@ json_t *schema_respell(const field *schema, json_t *object, const key_path *at, 
 json_t *schema_merge(const field *schema, json_t *base, json_t *layer, const key_path *at,
                      input_error *error);
 
-/* Returns a new object that schema_read would read back. */
+/* These two return new values that the readers would read back. */
 json_t *schema_write(const field *schema, const void *source);
+json_t *schema_write_value(const field *spec, const void *source);
 
 /* Fails with a message that says what was found instead. */
 bool schema_expect_map(const json_t *value, const key_path *at, input_error *error);
+
+/* Fails with a message that says that the field is required, and what it allows. */
+bool schema_fail_missing(const field *spec, const key_path *at, input_error *error);
 
 #endif

@@ -50,16 +50,26 @@ static const char *name_lookalike(const char *text)
     return "";
 }
 
+bool text_may_hold_password(const char *text)
+{
+    return strstr(text, "://") || (strcasestr(text, "password") && strpbrk(text, "=:"));
+}
+
 text_excerpt text_quote(const char *text)
 {
     text_excerpt excerpt = {"(hidden: it may hold a password)"};
-    bool names_password = strcasestr(text, "password") && strpbrk(text, "=:");
-    if (strstr(text, "://") || strchr(text, '@') || names_password)
+    if (text_may_hold_password(text) || strchr(text, '@'))
         return excerpt;
     char escaped[EXCERPT_MAX];
     snprintf(excerpt.text, sizeof excerpt.text, "'%s'%s",
              text_escape(escaped, sizeof escaped, text), name_lookalike(text));
     return excerpt;
+}
+
+void text_list_add(text_list *list, const char *item)
+{
+    size_t length = strlen(list->text);
+    snprintf(list->text + length, sizeof list->text - length, "%s%s", length ? ", " : "", item);
 }
 
 static bool same_letter(char a, char b)
@@ -70,8 +80,8 @@ static bool same_letter(char a, char b)
 bool text_same_word(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, "-_ ");
-        b += strspn(b, "-_ ");
+        a += strspn(a, TEXT_WORD_SEPARATORS);
+        b += strspn(b, TEXT_WORD_SEPARATORS);
         if (!same_letter(*a, *b))
             return false;
         if (*a == '\0')

@@ -8,6 +8,9 @@
 /* Copies as much as fits, with each byte outside printable ASCII written as \xNN. */
 const char *text_escape(char *escaped, size_t size, const char *text);
 
+/* Whether it looks like a URL, or like a connection string with a password. */
+bool text_may_hold_password(const char *text);
+
 /* The start of a key or value, in quotes, for a message. Hides what could hold a password, and
  * names a character that only looks like ASCII. */
 typedef struct {
@@ -15,7 +18,14 @@ typedef struct {
 } text_excerpt;
 text_excerpt text_quote(const char *text);
 
-/* Equal but for case, '-', '_' and spaces: maxThreads, max-threads, MAX_THREADS. */
+/* Items joined by commas, for a message. Start with {""}. What does not fit is left out. */
+typedef struct {
+    char text[400];
+} text_list;
+void text_list_add(text_list *list, const char *item);
+
+/* Equal but for case and these signs: maxThreads, max-threads, MAX_THREADS. */
+#define TEXT_WORD_SEPARATORS "-_ "
 bool text_same_word(const char *a, const char *b);
 
 /* Finds the likeliest meaning of a misspelt word: offer each candidate, then ask. */

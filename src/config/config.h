@@ -2,6 +2,7 @@
 #ifndef CONFIG_CONFIG_H
 #define CONFIG_CONFIG_H
 
+#include "base/distribution.h"
 #include "base/schema.h"
 #include "dispatch/spillway.h"
 #include "pg/pool.h"
@@ -37,12 +38,6 @@ typedef struct {
     const char *name;
     pg_settings settings;
 } pool_config;
-
-typedef struct {
-    enum { FIXED, EXPONENTIAL, LOGNORMAL } shape;
-    int64_t scale; /* the time itself, the mean or the median */
-    double sigma;  /* LOGNORMAL: the standard deviation of the logarithm */
-} distribution;
 
 typedef enum {
     STEP_CPU,

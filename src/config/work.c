@@ -8,51 +8,9 @@
 
 enum { STEPS_MAX = 1000, NESTING_MAX = 8, SQL_MAX = 65536 };
 
-/* The standard normal distribution's 99th percentile. */
-#define Z_99 2.3263478740408408
-
-typedef struct {
-    int shape;
-    int64_t mean, p50, p99;
-} distribution_source;
-
-static const char *shape_name(int value)
-{
-    static const char *const names[] = {"exponential", "lognormal", NULL};
-    return names[value];
-}
-
-static const field distribution_schema[] = {
-    {"distribution", FIELD_CHOICE, offsetof(distribution_source, shape), .choice = shape_name,
-     .required = true},
-    {"mean", FIELD_DURATION, offsetof(distribution_source, mean), .min = 1000, .max = DURATION_MAX},
-    {"p50", FIELD_DURATION, offsetof(distribution_source, p50), .min = 1000, .max = DURATION_MAX},
-    {"p99", FIELD_DURATION, offsetof(distribution_source, p99), .min = 1000, .max = DURATION_MAX},
-    {0},
-};
-
 static bool read_time(json_t *value, distribution *time, const key_path *at, input_error *error)
 {
-    static const field fixed = {"", FIELD_DURATION, offsetof(distribution, scale),
-                                .max = DURATION_MAX};
-    if (!json_is_object(value))
-        return schema_read_value(&fixed, value, time, at, error);
-
-    distribution_source source = {0};
-    if (!schema_read(distribution_schema, value, &source, at, error))
-        return false;
-    time->shape = EXPONENTIAL + source.shape;
-    if (time->shape == EXPONENTIAL) {
-        time->scale = source.mean;
-        return (source.mean && !source.p50 && !source.p99) ||
-               input_fail(error, at, "an exponential distribution takes a mean and nothing else");
-    }
-    if (source.mean || !source.p50 || source.p99 < source.p50)
-        return input_fail(error, at,
-                          "a lognormal distribution takes p50, and a p99 no smaller, but no mean");
-    time->scale = source.p50;
-    time->sigma = log((double)source.p99 / (double)source.p50) / Z_99;
-    return true;
+    return schema_read_value(&(field){"", .type = FIELD_TIME}, value, time, at, error);
 }
 
 typedef struct {
@@ -180,8 +138,10 @@ static bool read_steps(work_scope scope, json_t *list, step_list *work, const ke
 
 void config_free_work(step_list *work)
 {
-    for (size_t i = 0; i < work->count; i++)
+    for (size_t i = 0; i < work->count; i++) {
         config_free_work(&work->steps[i].inner);
+        distribution_release(&work->steps[i].time);
+    }
     free(work->steps);
 }
 

@@ -1,8 +1,8 @@
 #include "routes/routes.h"
 
 #include "base/duration.h"
+#include "base/random.h"
 #include "base/text.h"
-#include "routes/random.h"
 
 enum { NOT_GIVEN = -1 };
 
@@ -104,7 +104,8 @@ bool routes_serve_configured(node *server, http_exchange *exchange)
         const route_config *route = &settings->routes[i];
         if (text_path_matches(route->path, http_path(exchange))) {
             request_serve(server, exchange, route,
-                          random_seed(settings->server.seed, route->path, current->arrivals[i]++));
+                          random_state(random_stream(settings->server.seed, route->path),
+                                       current->arrivals[i]++));
             return true;
         }
     }

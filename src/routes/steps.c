@@ -2,7 +2,7 @@
 #include "routes/run.h"
 
 #include "base/log.h"
-#include "routes/random.h"
+#include "base/random.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -52,7 +52,7 @@ static bool query(run *self, const step *current, pg_connection *connection)
     pg_status status = current->kind == STEP_SQL
                            ? pg_query(connection, &self->parker, current->sql, &message)
                            : pg_sleep(connection, &self->parker,
-                                      random_duration(&self->random, &current->time), &message);
+                                      distribution_draw(&current->time, &self->random), &message);
     return succeeded_in_pool(self, current->target, status, &message);
 }
 
@@ -167,10 +167,10 @@ static bool run_step(run *self, const step *current, const held_connection *held
     switch (current->kind) {
     case STEP_CPU:
         self->step_began = true;
-        return burn_cpu(self, random_duration(&self->random, &current->time));
+        return burn_cpu(self, distribution_draw(&current->time, &self->random));
     case STEP_SLEEP:
         self->step_began = true;
-        return parker_sleep(&self->parker, random_duration(&self->random, &current->time));
+        return parker_sleep(&self->parker, distribution_draw(&current->time, &self->random));
     case STEP_HOLD:
         self->step_began = true;
         return gate_wait(&self->node->holds, self->hold_ticket, &self->parker);
