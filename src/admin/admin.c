@@ -17,9 +17,9 @@ static void serve_readiness(node *server, http_exchange *exchange, const endpoin
     (void)matched;
     const char *saturated = node_long_saturated(server);
     if (server->phase != NODE_SERVING)
-        http_reply_problem(exchange, 503, "shutdown", "the server is draining");
+        http_reply_problem(exchange, REASON_SHUTDOWN, "the server is draining");
     else if (saturated)
-        http_reply_problem(exchange, 503, "saturated",
+        http_reply_problem(exchange, REASON_SATURATED,
                            "%s has been saturated for longer than unreadyAfter", saturated);
     else
         http_reply_json(exchange, 200, json_pack("{sssb}", "node", server->name, "ready", true));
@@ -55,7 +55,7 @@ static void serve_patch(node *server, http_exchange *exchange, const endpoint *m
     if (!admin_authorize(server, exchange))
         return;
     if (!kind->find(node_config(server), name, &index, NULL, &error)) {
-        http_reply_problem(exchange, 404, "not-found", "%s", error.text);
+        http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
         return;
     }
     json_t *changes = http_json_body(exchange);
@@ -69,7 +69,7 @@ static void serve_patch(node *server, http_exchange *exchange, const endpoint *m
     }
     int cause = node_apply(server, patched);
     if (cause) {
-        http_reply_problem(exchange, 503, "server-busy", "nothing was changed: %s",
+        http_reply_problem(exchange, REASON_SERVER_BUSY, "nothing was changed: %s",
                            strerror(cause));
         return;
     }

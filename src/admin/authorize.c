@@ -66,11 +66,11 @@ bool admin_authorize(const node *server, http_exchange *exchange)
 {
     admin_writes writes = admin_writes_for(server, exchange);
     if (writes == WRITES_DISABLED)
-        http_reply_problem(exchange, 403, "forbidden",
+        http_reply_problem(exchange, REASON_FORBIDDEN,
                            "this request needs a token, and the server has none: start it with "
                            "SPILLWAY_ADMIN_TOKEN set");
     else if (writes == WRITES_NEED_TOKEN)
-        http_reply_problem(exchange, 401, "unauthorized",
+        http_reply_problem(exchange, REASON_UNAUTHORIZED,
                            "send the server's SPILLWAY_ADMIN_TOKEN as Authorization: Bearer TOKEN");
     return writes == WRITES_ALLOWED;
 }

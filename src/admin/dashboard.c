@@ -56,6 +56,6 @@ void admin_serve_dashboard_file(node *server, http_exchange *exchange, const end
             return;
         }
     }
-    http_reply_problem(exchange, 404, "not-found", "the dashboard has no file %s; it is at /",
+    http_reply_problem(exchange, REASON_NOT_FOUND, "the dashboard has no file %s; it is at /",
                        text_quote(name).text);
 }

@@ -64,10 +64,10 @@ const figure pool_figure_table[] = {
     {"opened", "spillway_pool_opened_total", NULL, "Sessions opened.", POOL(opened)},
     {"acquired", "spillway_pool_acquired_total", NULL, "Connections lent out.", POOL(acquired)},
     {NULL, "spillway_pool_size", NULL, "The size setting.", POOL(size)},
-    {POOL_REFUSAL(PG_POOL_TIMEOUT, "pool-timeout"),
+    {POOL_REFUSAL(REASON_POOL_TIMEOUT, "pool-timeout"),
      .help = "Steps that got no connection, by reason."},
-    {POOL_REFUSAL(PG_POOL_FULL, "pool-full")},
-    {POOL_REFUSAL(PG_UNAVAILABLE, "database-unavailable")},
+    {POOL_REFUSAL(REASON_POOL_FULL, "pool-full")},
+    {POOL_REFUSAL(REASON_DATABASE_UNAVAILABLE, "database-unavailable")},
     {0},
 };
 
@@ -89,8 +89,8 @@ dispatcher_figures figures_of_dispatcher(const topology *current, size_t index)
         .queue = seen.settings.queue == SPW_UNBOUNDED ? NO_FIGURE : seen.settings.queue,
         .full = seen.full,
     };
-    for (size_t reason = 0; reason < COUNT_OF(figures.refusals); reason++)
-        figures.refusals[reason] = live->refusals[reason];
+    for (size_t why = 0; why < COUNT_OF(figures.refusals); why++)
+        figures.refusals[why] = live->refusals[why];
     return figures;
 }
 

@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     uint64_t active, idle, waiters, size, opened, acquired;
-    uint64_t failures[PG_UNAVAILABLE + 1];
+    uint64_t failures[REASON_DATABASE_UNAVAILABLE + 1];
 } pool_figures;
 
 /* Tables that end with {0}. */

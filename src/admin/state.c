@@ -43,8 +43,8 @@ json_t *admin_pool_state(const node *server, size_t index)
     pool_figures figures = figures_of_pool(current, index);
     json_t *state = state_of(schema_write(pool_schema, &current->config->pools[index]),
                              pool_figure_table, &figures);
-    uint64_t refused = figures.failures[PG_POOL_TIMEOUT] + figures.failures[PG_POOL_FULL] +
-                       figures.failures[PG_UNAVAILABLE];
+    uint64_t refused = figures.failures[REASON_POOL_TIMEOUT] + figures.failures[REASON_POOL_FULL] +
+                       figures.failures[REASON_DATABASE_UNAVAILABLE];
     json_object_set_new(state, "refused", json_integer((json_int_t)refused));
     add_totals(state, "wait", &current->pools[index]->wait);
     return state;

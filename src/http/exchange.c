@@ -18,11 +18,11 @@ enum { TURNS_BEFORE_SUSPENDING = 2 };
 /* libmicrohttpd misses an end of input that arrives together with data, so we see to those. */
 #define TIME_AFTER_HANGUP SPW_SECOND
 
-static const objection no_room_for_body = {503, "server-busy",
-                                           "there is no memory for another body"};
-static const objection too_slow = {408, "client-timeout",
-                                   "the request did not arrive whole within clientTimeout"};
-static const objection stopping = {503, "shutdown", "the server is shutting down"};
+static const http_error no_room_for_body = {503, REASON_SERVER_BUSY,
+                                            "there is no memory for another body"};
+static const http_error too_slow = {408, REASON_CLIENT_TIMEOUT,
+                                    "the request did not arrive whole within clientTimeout"};
+static const http_error stopping = {503, REASON_SHUTDOWN, "the server is shutting down"};
 
 static void on_client_timer(loop_timer *timer);
 
@@ -146,17 +146,17 @@ static bool is_reading(const http_exchange *exchange)
     return exchange->state == READING_HEAD || exchange->state == READING_BODY;
 }
 
-static void send_objection(const http_exchange *exchange, const objection *why)
+static void send_error(const http_exchange *exchange, const http_error *why)
 {
     char id[REQUEST_ID_SIZE];
     turn_away_reply(exchange->server, exchange->fd, why,
                     exchange->state == READING_BODY ? reply_request_id(exchange, id) : NULL);
 }
 
-static void cut_off(http_exchange *exchange, const objection *why)
+static void cut_off(http_exchange *exchange, const http_error *why)
 {
     if (is_reading(exchange) && !exchange->client_left)
-        send_objection(exchange, why);
+        send_error(exchange, why);
     finish_request(exchange);
     exchange->state = CUT_OFF;
     shutdown(exchange->fd, SHUT_RDWR);
@@ -182,9 +182,9 @@ void exchange_abandon(http_exchange *exchange)
 }
 
 /* For a request that cannot be read to its end. libmicrohttpd cannot reply in mid-body. */
-static enum MHD_Result turn_away(http_exchange *exchange, const objection *why)
+static enum MHD_Result turn_away(http_exchange *exchange, const http_error *why)
 {
-    send_objection(exchange, why);
+    send_error(exchange, why);
     loop_watch_stop(exchange->server->loop, &exchange->hangup);
     int fd = fcntl(exchange->fd, F_DUPFD_CLOEXEC, 0);
     if (fd >= 0)
@@ -209,7 +209,7 @@ static enum MHD_Result begin_request(http_exchange *exchange, const char *method
     exchange->path = path_of(target);
     exchange->arrived_at = spw_now();
     exchange->json_failures_at_arrival = json_allocation_failures();
-    const objection *fault = head_check(exchange->connection, method, version);
+    const http_error *fault = head_check(exchange->connection, method, version);
     return fault ? turn_away(exchange, fault) : MHD_YES;
 }
 
@@ -237,7 +237,7 @@ static void handle(http_exchange *exchange)
 {
     exchange->state = HANDLING;
     if (exchange->target_fault)
-        http_reply_problem(exchange, 400, "bad-request", "%s", exchange->target_fault);
+        http_reply_problem(exchange, REASON_BAD_REQUEST, "%s", exchange->target_fault);
     else
         exchange->server->handler(exchange->server->context, exchange);
     free_body(exchange);
@@ -254,7 +254,7 @@ enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *connect
     http_exchange *exchange = *state;
     if (!exchange || exchange->state == CUT_OFF)
         return MHD_NO;
-    exchange->server->fruitless_turns = 0;
+    exchange->server->idle_polls = 0;
     if (exchange->state == READING_HEAD)
         return begin_request(exchange, method, target, version);
     if (*upload_length > 0) {

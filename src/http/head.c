@@ -9,29 +9,31 @@
  * of the cookies, and the reply's head: with no room for that, work would run and go unanswered. */
 enum { FIELD_ENTRY_SIZE = 64, PARSED_SIZE_MAX = 100 * FIELD_ENTRY_SIZE };
 
-const objection body_too_large = {413, "too-large", "the body is over the limit of 1048576 bytes"};
+const http_error body_too_large = {413, REASON_TOO_LARGE,
+                                   "the body is over the limit of 1048576 bytes"};
 
-static const objection head_too_large = {
-    431, "too-large", "the request line and headers are over the limit of 8192 bytes"};
-static const objection too_many_fields = {
-    431, "too-large",
+static const http_error head_too_large = {
+    431, REASON_TOO_LARGE, "the request line and headers are over the limit of 8192 bytes"};
+static const http_error too_many_fields = {
+    431, REASON_TOO_LARGE,
     "there are more than 100 headers, cookies and parameters, counting each 64 bytes of cookies as "
     "another"};
-static const objection spaced_name = {400, "bad-request", "a header's name holds white space"};
-static const objection unclear_end = {
-    400, "bad-request",
+static const http_error spaced_name = {400, REASON_BAD_REQUEST,
+                                       "a header's name holds white space"};
+static const http_error unclear_end = {
+    400, REASON_BAD_REQUEST,
     "send either one Content-Length or, in HTTP/1.1, Transfer-Encoding: chunked"};
-static const objection no_tunnels = {501, "not-implemented", "this server is not a proxy"};
+static const http_error no_tunnels = {501, REASON_NOT_IMPLEMENTED, "this server is not a proxy"};
 
 typedef struct {
     bool may_be_chunked;
     bool length_given;
     size_t parsed_size;
-    const objection *fault;
-} survey;
+    const http_error *fault;
+} header_scan;
 
 /* A proxy in front might see an unclear request end elsewhere, so its connection cannot go on. */
-static const objection *check_header(survey *self, const char *name, const char *value)
+static const http_error *check_header(header_scan *self, const char *name, const char *value)
 {
     if (strpbrk(name, " \t"))
         return &spaced_name;
@@ -52,15 +54,15 @@ static const objection *check_header(survey *self, const char *name, const char 
 static enum MHD_Result note_field(void *context, enum MHD_ValueKind kind, const char *name,
                                   const char *value)
 {
-    survey *self = context;
+    header_scan *self = context;
     self->parsed_size += FIELD_ENTRY_SIZE;
     if (kind == MHD_HEADER_KIND)
         self->fault = check_header(self, name, value);
     return self->fault ? MHD_NO : MHD_YES;
 }
 
-const objection *head_check(struct MHD_Connection *connection, const char *method,
-                            const char *version)
+const http_error *head_check(struct MHD_Connection *connection, const char *method,
+                             const char *version)
 {
     size_t size =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)->header_size;
@@ -68,7 +70,7 @@ const objection *head_check(struct MHD_Connection *connection, const char *metho
         return &head_too_large;
     if (strcmp(method, MHD_HTTP_METHOD_CONNECT) == 0)
         return &no_tunnels;
-    survey found = {.may_be_chunked = strcmp(version, MHD_HTTP_VERSION_1_0) != 0};
+    header_scan found = {.may_be_chunked = strcmp(version, MHD_HTTP_VERSION_1_0) != 0};
     MHD_get_connection_values(connection, MHD_HEADER_KIND | MHD_COOKIE_KIND | MHD_GET_ARGUMENT_KIND,
                               note_field, &found);
     return found.parsed_size > PARSED_SIZE_MAX ? &too_many_fields : found.fault;

@@ -8,9 +8,10 @@
 #include "base/address.h"
 #include "base/input_error.h"
 #include "base/json.h"
+#include "base/reason.h"
 #include "loop/loop.h"
 
-enum { HTTP_BODY_MAX = 1024 * 1024, HTTP_HEAD_MAX = 8192 };
+enum { HTTP_BODY_MAX = 1024 * 1024, HTTP_HEAD_MAX = 8192, HTTP_STATUS_LIMIT = 600 };
 
 typedef struct http_server http_server;
 typedef struct http_exchange http_exchange;
@@ -44,9 +45,9 @@ void http_stop(http_server *server);
 
 typedef struct {
     uint32_t connections;
-    uint32_t waiting;      /* deferred requests */
-    uint32_t sending;      /* replies not yet written out */
-    uint64_t replies[600]; /* by status */
+    uint32_t waiting;                    /* deferred requests */
+    uint32_t sending;                    /* replies not yet written out */
+    uint64_t replies[HTTP_STATUS_LIMIT]; /* by status */
 } http_counters;
 const http_counters *http_count(const http_server *server);
 
@@ -59,6 +60,8 @@ const char *http_header(const http_exchange *exchange, const char *name);
 /* The spw_now() at which its headers were complete. */
 int64_t http_arrival(const http_exchange *exchange);
 bool http_is_from_loopback(const http_exchange *exchange);
+/* Whether jansson has failed to allocate since the request arrived: see base/json.h. */
+bool http_json_ran_out_of_memory(const http_exchange *exchange);
 
 /* These two return a new reference, or answer the request with what is wrong and return NULL.
  * Call them from the handler itself. */
@@ -75,45 +78,63 @@ void http_defer(http_exchange *exchange, void (*on_abandoned)(void *context), vo
 
 #define HTTP_JSON "application/json"
 #define HTTP_PROBLEM "application/problem+json"
-/* For a client that has left: nginx's number. */
-enum { HTTP_CLIENT_CLOSED = 499 };
 
 typedef struct {
     const char *name, *value;
 } http_field;
 
-/* Everything is copied. A 503 gets Retry-After, and a 401 WWW-Authenticate. */
-typedef struct {
+typedef struct http_response {
     unsigned status;
     const char *content_type;
     const char *body;
     size_t length;
     const http_field *headers; /* optional; ends with {0} */
-    bool close;
-    bool laid_out; /* JSON that must not be indented again */
+    reason reason;             /* what the body says, for those who do not read it */
+    bool laid_out;             /* JSON that must not be indented again */
+
+    /* Optional. Sets `body`, `length` and `headers`. It is called inside http_reply, and only if
+     * they are needed: the simulator's clients seldom read them. */
+    void (*render)(struct http_response *self);
 } http_response;
 
-void http_reply(http_exchange *exchange, const http_response *response);
+/* Everything is copied. A 503 gets Retry-After, and a 401 WWW-Authenticate. */
+void http_reply(http_exchange *exchange, http_response *response);
 
-/* Takes `body`. From status 400 up it must be a problem: see http_problem. */
+/* ---- JSON and problems (problem.c), which are built on the functions above ---- */
+
+/* Takes `body`. This is for success; an error is a problem. */
 void http_reply_json(http_exchange *exchange, unsigned status, json_t *body);
 void http_reply_json_with(http_exchange *exchange, unsigned status, json_t *body,
                           const http_field *headers);
 
-/* Takes `body`, and returns `length` bytes to free, or NULL. Any thread may call this, which spares
- * the loop a large reply. */
-char *http_json_text(json_t *body, bool indent, size_t *length);
-
-/* Returns a new RFC 9457 object, to which members may be added. Any thread may call this. */
-json_t *http_problem(unsigned status, const char *reason, const char *detail);
-
-void http_reply_problem(http_exchange *exchange, unsigned status, const char *reason,
-                        const char *format, ...) PRINTF_LIKE(4);
+/* Answers with the reason's own status. A NULL `detail` stands for the reason's help sentence. */
+void http_reply_problem(http_exchange *exchange, reason why, const char *format, ...)
+    PRINTF_LIKE(3);
+void http_reply_problem_with(http_exchange *exchange, reason why, const char *detail,
+                             const http_field *headers);
 
 /* 400 with the error's text, or 503 if the error was a lack of memory. */
 void http_reply_input_error(http_exchange *exchange, const input_error *error);
 void http_reply_out_of_memory(http_exchange *exchange);
 
+/* Any thread may call the rest. */
+
+/* Takes `body`, and returns `length` bytes to free, or NULL. */
+char *http_json_text(json_t *body, bool indent, size_t *length);
+
+/* A longer detail is cut short. Escaping can double it. */
+enum { HTTP_DETAIL_SIZE = 2048, HTTP_PROBLEM_SIZE = 2 * HTTP_DETAIL_SIZE + 256 };
+
+/* Writes the members of an RFC 9457 problem, without the braces, and returns their end. It needs
+ * room for HTTP_PROBLEM_SIZE bytes. */
+char *http_put_problem(char *out, unsigned status, reason why, const char *detail);
+/* The same as a whole object. Returns its length. */
+size_t http_problem_text(char text[HTTP_PROBLEM_SIZE], unsigned status, reason why,
+                         const char *detail);
+/* The same as a new object, to which members may be added. */
+json_t *http_problem(unsigned status, reason why, const char *detail);
+
+/* For a status from 400 up. */
 const char *http_status_title(unsigned status);
 
 #endif

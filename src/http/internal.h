@@ -61,8 +61,8 @@ struct http_server {
     void *context;
     http_counters counters;
     LIST_HEAD(, http_exchange) exchanges;
-    size_t body_bytes; /* allocated by all exchanges together */
-    unsigned fruitless_turns; /* since libmicrohttpd last had anything for us */
+    size_t body_bytes;   /* allocated by all exchanges together */
+    unsigned idle_polls; /* since libmicrohttpd last had anything for us */
 
     int listener; /* -1 once closed */
     loop_watch acceptable;
@@ -76,23 +76,24 @@ struct http_server {
 /* listener.c */
 bool listener_open(http_server *server, const address *where, input_error *error);
 
-/* Why a connection cannot go on. The texts go into JSON as they are. */
+/* Why a connection cannot go on. */
 typedef struct {
     unsigned status;
-    const char *reason, *detail;
-} objection;
+    reason reason;
+    const char *detail;
+} http_error;
 
 /* head.c. Returns NULL if there is nothing wrong. */
-const objection *head_check(struct MHD_Connection *connection, const char *method,
-                            const char *version);
-extern const objection body_too_large;
+const http_error *head_check(struct MHD_Connection *connection, const char *method,
+                             const char *version);
+extern const http_error body_too_large;
 
 /* reply.c. Returns `escaped`, or NULL if the request has no X-Request-Id. */
 enum { REQUEST_ID_SIZE = 256 };
 const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST_ID_SIZE]);
 
 /* turn_away.c. `request_id` may be NULL. */
-void turn_away_reply(http_server *server, int fd, const objection *why, const char *request_id);
+void turn_away_reply(http_server *server, int fd, const http_error *why, const char *request_id);
 /* Takes the socket, and lets it linger. */
 void turn_away_close(http_server *server, int fd);
 /* Closes every lingering socket. */

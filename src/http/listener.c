@@ -19,8 +19,8 @@
 /* The kernel caps the backlog at net.core.somaxconn. */
 enum { BACKLOG = 65535, ACCEPTS_A_TURN = 256 };
 
-static const objection too_many_connections = {503, "server-busy",
-                                               "the server has as many connections as it allows"};
+static const http_error too_many_connections = {503, REASON_SERVER_BUSY,
+                                                "the server has as many connections as it allows"};
 
 static void set_accepting(http_server *server, bool accepting)
 {

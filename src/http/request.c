@@ -42,6 +42,11 @@ bool http_is_from_loopback(const http_exchange *exchange)
            (IN6_IS_ADDR_V4MAPPED(v6) && v6->s6_addr[12] == IN_LOOPBACKNET);
 }
 
+bool http_json_ran_out_of_memory(const http_exchange *exchange)
+{
+    return json_allocation_failures() != exchange->json_failures_at_arrival;
+}
+
 typedef struct {
     json_t *parameters;
     input_error error;
@@ -93,7 +98,7 @@ static void refuse_json(http_exchange *exchange, json_error_t *error)
 {
     enum json_error_code code = json_error_code(error);
     if (code == json_error_stack_overflow) {
-        http_reply_problem(exchange, 400, "bad-request", "the body is nested more than %d deep",
+        http_reply_problem(exchange, REASON_BAD_REQUEST, "the body is nested more than %d deep",
                            JSON_PARSER_MAX_DEPTH);
         return;
     }
@@ -101,7 +106,7 @@ static void refuse_json(http_exchange *exchange, json_error_t *error)
     char *quotation = strstr(error->text, " near '");
     if (quotation && code != json_error_duplicate_key)
         *quotation = '\0';
-    http_reply_problem(exchange, 400, "bad-request",
+    http_reply_problem(exchange, REASON_BAD_REQUEST,
                        "the body is not JSON: line %d, column %d: %s%s", error->line, error->column,
                        error->text, code == json_error_invalid_utf8 ? "; send it as UTF-8" : "");
 }
@@ -114,7 +119,7 @@ json_t *http_json_body(http_exchange *exchange)
     size_t start =
         length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
     if (estimate_values(text, length) > JSON_VALUES_MAX) {
-        http_reply_problem(exchange, 413, "too-large", "the body has more than %d JSON values",
+        http_reply_problem(exchange, REASON_TOO_LARGE, "the body has more than %d JSON values",
                            JSON_VALUES_MAX);
         return NULL;
     }
@@ -122,7 +127,7 @@ json_t *http_json_body(http_exchange *exchange)
     json_error_t error;
     json_t *body =
         json_parse(text + start, length - start, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-    if (json_allocation_failures() != exchange->json_failures_at_arrival) {
+    if (http_json_ran_out_of_memory(exchange)) {
         json_decref(body);
         http_reply_out_of_memory(exchange);
         return NULL;

@@ -13,7 +13,7 @@
 #include <sys/epoll.h>
 #include <sys/param.h>
 
-enum { FRUITLESS_TURNS_MAX = 16 };
+enum { IDLE_POLLS_MAX = 16 };
 
 static bool start_daemon(http_server *server)
 {
@@ -75,10 +75,10 @@ static int64_t time_until_needed(http_server *server)
 {
     MHD_UNSIGNED_LONG_LONG ignored;
     if (MHD_get_timeout(server->daemon, &ignored) != MHD_YES) {
-        server->fruitless_turns = 0;
+        server->idle_polls = 0;
         return SPW_FOREVER;
     }
-    return server->fruitless_turns++ < FRUITLESS_TURNS_MAX ? 0 : 10 * SPW_MILLISECOND;
+    return server->idle_polls++ < IDLE_POLLS_MAX ? 0 : 10 * SPW_MILLISECOND;
 }
 
 void http_turn(http_server *server, int64_t timeout)

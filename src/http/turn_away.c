@@ -16,16 +16,10 @@
 
 enum { DISCARDS_A_TURN = 16 };
 
-void turn_away_reply(http_server *server, int fd, const objection *why, const char *request_id)
+void turn_away_reply(http_server *server, int fd, const http_error *why, const char *request_id)
 {
-    /* Not through jansson, because a lack of memory is one cause. */
-    char body[512];
-    int length =
-        snprintf(body, sizeof body,
-                 "{\"type\":\"about:blank\",\"title\":\"%s\",\"status\":%u,\"detail\":\"%s\","
-                 "\"reason\":\"%s\",\"retryable\":%s}",
-                 http_status_title(why->status), why->status, why->detail, why->reason,
-                 why->status == MHD_HTTP_SERVICE_UNAVAILABLE ? "true" : "false");
+    char body[HTTP_PROBLEM_SIZE];
+    size_t length = http_problem_text(body, why->status, why->reason, why->detail);
     char retry_after[48] = "";
     if (why->status == MHD_HTTP_SERVICE_UNAVAILABLE)
         snprintf(retry_after, sizeof retry_after, "Retry-After: %s\r\n", server->retry_after);
@@ -34,16 +28,17 @@ void turn_away_reply(http_server *server, int fd, const objection *why, const ch
     if (request_id)
         snprintf(echo, sizeof echo, "X-Request-Id: %s\r\n", request_id);
 
-    char reply[2048];
+    char reply[HTTP_PROBLEM_SIZE + 1024];
     int size = snprintf(reply, sizeof reply,
                         "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: " HTTP_PROBLEM
-                        "\r\nContent-Length: %d\r\nSpillway-Node: %s\r\n%s%s\r\n%s",
+                        "\r\nContent-Length: %zu\r\nSpillway-Node: %s\r\n%s%s\r\n%s",
                         why->status, http_status_title(why->status), length, server->settings.node,
                         retry_after, echo, body);
     send(fd, reply, (size_t)size, MSG_DONTWAIT);
     server->counters.replies[why->status]++;
     if (log_has_budget())
-        log_line(LOG_WARNING, json_pack("{siss}", "status", why->status, "reason", why->reason),
+        log_line(LOG_WARNING,
+                 json_pack("{siss}", "status", why->status, "reason", reason_name(why->reason)),
                  "turned a client away with %u: %s", why->status, why->detail);
 }
 

@@ -21,7 +21,7 @@
 #define STATEMENT_MARGIN (2 * SPW_SECOND)
 #define GRACE_MAX (250 * SPW_MILLISECOND)
 
-pg_status pg_fail(pg_message *error, pg_status status, const char *text)
+reason pg_fail(pg_message *error, reason status, const char *text)
 {
     snprintf(error->text, sizeof error->text, "%s", text);
     return status;
@@ -113,19 +113,19 @@ static park_result finish_closing(pg_connection *connection, parker *waiter, int
 }
 
 /* Keeps the first value or the first error. Returns false if the session cannot go on. */
-static bool take_result(const PGresult *part, pg_status *status, pg_message *result)
+static bool take_result(const PGresult *part, reason *status, pg_message *result)
 {
     ExecStatusType kind = PQresultStatus(part);
     if (kind == PGRES_COPY_IN || kind == PGRES_COPY_OUT || kind == PGRES_COPY_BOTH) {
-        *status = pg_fail(result, PG_SQL_ERROR, "COPY to or from the client is not supported");
+        *status = pg_fail(result, REASON_SQL_ERROR, "COPY to or from the client is not supported");
         return false;
     }
     if (kind == PGRES_FATAL_ERROR) {
         const char *severity = PQresultErrorField(part, PG_DIAG_SEVERITY_NONLOCALIZED);
         const char *message = PQresultErrorField(part, PG_DIAG_MESSAGE_PRIMARY);
         bool survivable = severity && strcmp(severity, "ERROR") == 0;
-        *status =
-            pg_fail(result, survivable ? PG_SQL_ERROR : PG_CONNECTION_LOST, message ? message : "");
+        *status = pg_fail(result, survivable ? REASON_SQL_ERROR : REASON_CONNECTION_LOST,
+                          message ? message : "");
         return survivable;
     }
     if (result->text[0] == '\0' && PQntuples(part) > 0 && PQnfields(part) > 0)
@@ -139,42 +139,42 @@ static bool resets_settings(PGresult *part)
     return strcmp(command, "RESET") == 0 || strcmp(command, "DISCARD ALL") == 0;
 }
 
-static pg_status await_result(pg_connection *connection, parker *waiter, int64_t deadline,
-                              pg_message *error)
+static reason await_result(pg_connection *connection, parker *waiter, int64_t deadline,
+                           pg_message *error)
 {
     PGconn *session = connection->session;
     while (PQisBusy(session)) {
         int unsent = PQflush(session);
         if (unsent < 0)
-            return pg_fail(error, PG_CONNECTION_LOST, "");
+            return pg_fail(error, REASON_CONNECTION_LOST, "");
         park_result result =
             await_socket(connection, waiter, unsent ? POLLIN | POLLOUT : POLLIN, deadline);
         if (result == PARK_INTERRUPTED)
-            return PG_INTERRUPTED;
+            return REASON_INTERRUPTED;
         if (result == PARK_TIMED_OUT)
-            return pg_fail(error, PG_CONNECTION_LOST, "the database stopped answering");
+            return pg_fail(error, REASON_CONNECTION_LOST, "the database stopped answering");
         if (!PQconsumeInput(session))
-            return pg_fail(error, PG_CONNECTION_LOST, "");
+            return pg_fail(error, REASON_CONNECTION_LOST, "");
     }
     /* After a LISTEN, libpq would keep these without bound. */
     for (PGnotify *notification; (notification = PQnotifies(session));)
         PQfreemem(notification);
-    return PG_OK;
+    return REASON_NONE;
 }
 
-static pg_status query_until(pg_connection *connection, parker *waiter, const char *sql,
-                             int64_t deadline, pg_message *result)
+static reason query_until(pg_connection *connection, parker *waiter, const char *sql,
+                          int64_t deadline, pg_message *result)
 {
     result->text[0] = '\0';
-    pg_status status = PG_CONNECTION_LOST;
+    reason status = REASON_CONNECTION_LOST;
     bool usable = PQsendQuery(connection->session, sql);
     if (usable) {
-        status = PG_OK;
+        status = REASON_NONE;
         PQsetSingleRowMode(connection->session); /* so that a huge result takes no memory */
     }
     while (usable) {
-        pg_status waited = await_result(connection, waiter, deadline, result);
-        if (waited != PG_OK) {
+        reason waited = await_result(connection, waiter, deadline, result);
+        if (waited != REASON_NONE) {
             status = waited;
             break;
         }
@@ -189,8 +189,8 @@ static pg_status query_until(pg_connection *connection, parker *waiter, const ch
     return status;
 }
 
-static pg_status apply_settings(pg_connection *connection, parker *waiter, int64_t deadline,
-                                pg_message *error)
+static reason apply_settings(pg_connection *connection, parker *waiter, int64_t deadline,
+                             pg_message *error)
 {
     char sql[128];
     snprintf(sql, sizeof sql,
@@ -211,26 +211,28 @@ static int64_t count_statements(const char *sql)
     return count;
 }
 
-pg_status pg_query(pg_connection *connection, parker *waiter, const char *sql, pg_message *result)
+reason pg_query(pg_connection *connection, parker *waiter, const char *sql, int64_t takes,
+                pg_message *result)
 {
+    (void)takes;
     int64_t deadline =
         spw_now() + count_statements(sql) * connection->statement_timeout + STATEMENT_MARGIN;
     connection->grace_ends_at = 0;
-    pg_status status = query_until(connection, waiter, sql, deadline, result);
+    reason status = query_until(connection, waiter, sql, deadline, result);
     if (!connection->was_reset)
         return status;
-    if (status == PG_OK)
+    if (status == REASON_NONE)
         status = apply_settings(connection, waiter, deadline, result);
-    if (status != PG_OK)
+    if (status != REASON_NONE)
         pg_connection_begin_closing(connection);
     return status;
 }
 
-pg_status pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
+reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
 {
     char sql[64];
     snprintf(sql, sizeof sql, "select pg_sleep(%.6f)", duration_seconds(duration));
-    return pg_query(connection, waiter, sql, result);
+    return pg_query(connection, waiter, sql, duration, result);
 }
 
 /* libpq's own words quote parts of the URL, and a mistyped URL puts the password in any part. */
@@ -264,15 +266,16 @@ static void ignore_notice(void *context, const char *message)
     (void)message;
 }
 
-static pg_status fail_waiting(park_result result, pg_message *error)
+static reason fail_waiting(park_result result, pg_message *error)
 {
     if (result == PARK_INTERRUPTED)
-        return PG_INTERRUPTED;
-    return pg_fail(error, PG_UNAVAILABLE, "the database did not answer within connectTimeout");
+        return REASON_INTERRUPTED;
+    return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                   "the database did not answer within connectTimeout");
 }
 
-static pg_status handshake(pg_connection *connection, parker *waiter, int64_t deadline,
-                           pg_message *error)
+static reason handshake(pg_connection *connection, parker *waiter, int64_t deadline,
+                        pg_message *error)
 {
     PGconn *session = connection->session;
     PostgresPollingStatusType progress =
@@ -285,24 +288,25 @@ static pg_status handshake(pg_connection *connection, parker *waiter, int64_t de
         progress = PQconnectPoll(session);
     }
     if (progress == PGRES_POLLING_OK && PQsetnonblocking(session, 1) == 0)
-        return PG_OK;
-    return pg_fail(error, PG_UNAVAILABLE, explain_connect_failure(session));
+        return REASON_NONE;
+    return pg_fail(error, REASON_DATABASE_UNAVAILABLE, explain_connect_failure(session));
 }
 
-static pg_status prepare_session(pg_connection *connection, parker *waiter, int64_t deadline,
-                                 pg_message *error)
+static reason prepare_session(pg_connection *connection, parker *waiter, int64_t deadline,
+                              pg_message *error)
 {
-    pg_status status = apply_settings(connection, waiter, deadline, error);
-    if (status == PG_SQL_ERROR)
-        return pg_fail(error, PG_UNAVAILABLE, "cancelling queries needs PostgreSQL 14 or later");
-    if (status == PG_CONNECTION_LOST)
-        return pg_fail(error, PG_UNAVAILABLE, "the database accepted a connection but ran nothing");
+    reason status = apply_settings(connection, waiter, deadline, error);
+    if (status == REASON_SQL_ERROR)
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                       "cancelling queries needs PostgreSQL 14 or later");
+    if (status == REASON_CONNECTION_LOST)
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                       "the database accepted a connection but ran nothing");
     return status;
 }
 
-pg_status pg_connection_reopen(pg_connection *connection, parker *waiter,
-                               const pg_settings *settings, const char *application_name,
-                               pg_message *error)
+reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_settings *settings,
+                            const char *application_name, pg_message *error)
 {
     int64_t began_at = spw_now();
     int64_t deadline = began_at + settings->connect_timeout;
@@ -320,10 +324,10 @@ pg_status pg_connection_reopen(pg_connection *connection, parker *waiter,
     connection->statement_timeout = settings->statement_timeout;
     PQsetNoticeProcessor(connection->session, ignore_notice, NULL);
 
-    pg_status status = handshake(connection, waiter, deadline, error);
-    if (status == PG_OK)
+    reason status = handshake(connection, waiter, deadline, error);
+    if (status == REASON_NONE)
         status = prepare_session(connection, waiter, deadline, error);
-    if (status != PG_OK)
+    if (status != REASON_NONE)
         pg_connection_begin_closing(connection);
     /* Waiting for a query is worth it for as long as replacing its session would take. */
     connection->grace = MIN(spw_now() - began_at, GRACE_MAX);

@@ -43,11 +43,10 @@ void pg_connection_begin_closing(pg_connection *connection);
 void pg_connection_drop(pg_connection *connection);
 
 /* Sees the old session out, if there is one, and opens a new one. */
-pg_status pg_connection_reopen(pg_connection *connection, parker *waiter,
-                               const pg_settings *settings, const char *application_name,
-                               pg_message *error);
+reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_settings *settings,
+                            const char *application_name, pg_message *error);
 
 /* Sets the message and returns the status. */
-pg_status pg_fail(pg_message *error, pg_status status, const char *text);
+reason pg_fail(pg_message *error, reason status, const char *text);
 
 #endif

@@ -33,16 +33,6 @@ struct pg_pool {
     char url[PG_URL_MAX + 1];
 };
 
-const char *pg_status_name(pg_status status)
-{
-    static const char *const names[] = {
-        [PG_POOL_TIMEOUT] = "pool-timeout",        [PG_POOL_FULL] = "pool-full",
-        [PG_UNAVAILABLE] = "database-unavailable", [PG_SQL_ERROR] = "sql-error",
-        [PG_CONNECTION_LOST] = "connection-lost",
-    };
-    return names[status];
-}
-
 static pg_connection *take_spare(pg_pool *pool, pg_connection *spare)
 {
     TAILQ_REMOVE(&pool->spares, spare, spare_link);
@@ -135,17 +125,17 @@ pg_snapshot pg_pool_observe(pg_pool *pool)
 }
 
 /* Call with the lock held; it is released for the wait. A grant wins over a timeout. */
-static pg_status await_grant(pg_pool *pool, claim *request, pg_message *error)
+static reason await_grant(pg_pool *pool, claim *request, pg_message *error)
 {
     if (pool->url[0] == '\0')
-        return pg_fail(error, PG_UNAVAILABLE,
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
                        "no database is set: set DATABASE_URL or the pool's url");
     if (pool->active < pool->settings.size) {
         grant(pool, request);
-        return PG_OK;
+        return REASON_NONE;
     }
     if (pool->waiter_count >= pool->settings.max_waiters)
-        return pg_fail(error, PG_POOL_FULL, "");
+        return pg_fail(error, REASON_POOL_FULL, "");
 
     TAILQ_INSERT_TAIL(&pool->waiters, request, link);
     pool->waiter_count++;
@@ -157,15 +147,17 @@ static pg_status await_grant(pg_pool *pool, claim *request, pg_message *error)
         pthread_mutex_lock(&pool->lock);
     }
     if (request->granted)
-        return PG_OK;
+        return REASON_NONE;
     leave_queue(pool, request);
-    return result == PARK_INTERRUPTED ? PG_INTERRUPTED : pg_fail(error, PG_POOL_TIMEOUT, "");
+    return result == PARK_INTERRUPTED ? REASON_INTERRUPTED
+                                      : pg_fail(error, REASON_POOL_TIMEOUT, "");
 }
 
-static pg_status open_session(pg_pool *pool, claim *request, pg_message *error)
+static reason open_session(pg_pool *pool, claim *request, pg_message *error)
 {
     if (!request->connection && !(request->connection = pg_connection_create()))
-        return pg_fail(error, PG_UNAVAILABLE, "this server is out of memory or descriptors");
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                       "this server is out of memory or descriptors");
 
     char url[sizeof pool->url];
     pthread_mutex_lock(&pool->lock);
@@ -177,34 +169,34 @@ static pg_status open_session(pg_pool *pool, claim *request, pg_message *error)
     if (moved) /* perhaps because the server at the old URL no longer answers */
         pg_connection_drop(request->connection);
     if (url[0] == '\0')
-        return pg_fail(error, PG_UNAVAILABLE, "the pool's url has just been removed");
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE, "the pool's url has just been removed");
 
-    pg_status status = pg_connection_reopen(request->connection, request->waiter, &settings,
-                                            pool->application_name, error);
+    reason status = pg_connection_reopen(request->connection, request->waiter, &settings,
+                                         pool->application_name, error);
     pthread_mutex_lock(&pool->lock);
-    pool->opened += status == PG_OK;
+    pool->opened += status == REASON_NONE;
     pthread_mutex_unlock(&pool->lock);
     return status;
 }
 
-pg_status pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error)
+reason pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error)
 {
     claim request = {.waiter = waiter};
     pthread_mutex_lock(&pool->lock);
-    pg_status status = await_grant(pool, &request, error);
+    reason status = await_grant(pool, &request, error);
     bool up_to_date = request.connection && request.connection->generation == pool->generation &&
                       request.connection->statement_timeout == pool->settings.statement_timeout;
     pthread_mutex_unlock(&pool->lock);
-    if (status != PG_OK)
+    if (status != REASON_NONE)
         return status;
 
     if (!parker_is_interrupted(waiter) &&
         !(up_to_date && pg_connection_is_reusable(request.connection)))
         status = open_session(pool, &request, error);
     if (parker_is_interrupted(waiter))
-        status = PG_INTERRUPTED;
+        status = REASON_INTERRUPTED;
 
-    if (status == PG_OK)
+    if (status == REASON_NONE)
         *connection = request.connection;
     else
         pg_release(pool, request.connection);

@@ -7,6 +7,7 @@
 #define PG_POOL_H
 
 #include "base/parker.h"
+#include "base/reason.h"
 
 #include <stddef.h>
 
@@ -20,16 +21,6 @@ typedef struct {
     int64_t connect_timeout;
     int64_t statement_timeout;
 } pg_settings;
-
-typedef enum {
-    PG_OK,
-    PG_INTERRUPTED,
-    PG_POOL_TIMEOUT,
-    PG_POOL_FULL,
-    PG_UNAVAILABLE,
-    PG_SQL_ERROR,
-    PG_CONNECTION_LOST,
-} pg_status;
 
 /* The first column of a query's first row or, after a failure, what went wrong. It never holds a
  * part of the URL, but may hold any bytes that the database sent. */
@@ -47,9 +38,6 @@ typedef struct {
 typedef struct pg_pool pg_pool;
 typedef struct pg_connection pg_connection;
 
-/* The `reason` that replies give, such as "pool-timeout". NULL for PG_OK and PG_INTERRUPTED. */
-const char *pg_status_name(pg_status status);
-
 /* When it returns false, errno is ENOMEM if it could not tell. */
 bool pg_url_is_valid(const char *url);
 
@@ -64,13 +52,14 @@ void pg_pool_destroy(pg_pool *pool);
 
 pg_snapshot pg_pool_observe(pg_pool *pool);
 
-/* On PG_OK the connection is the caller's until pg_release. */
-pg_status pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error);
+/* On REASON_NONE the connection is the caller's until pg_release. */
+reason pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error);
 void pg_release(pg_pool *pool, pg_connection *connection);
 
 /* An interruption cancels the query in PostgreSQL, unless it ends within a moment. After any
- * failure, release the connection. */
-pg_status pg_query(pg_connection *connection, parker *waiter, const char *sql, pg_message *result);
-pg_status pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result);
+ * failure, release the connection. `takes` is how long the query lasts in a simulation. */
+reason pg_query(pg_connection *connection, parker *waiter, const char *sql, int64_t takes,
+                pg_message *result);
+reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result);
 
 #endif

@@ -25,7 +25,7 @@ static bool check_run_time(probe *self, const pool_query *query)
 {
     uint32_t rounds = howmany(query->tasks, MIN(query->threads, query->connections));
     return rounds * query->sleep <= RUN_TIME_MAX ||
-           probe_fail(self, 400, "bad-request",
+           probe_fail(self, REASON_BAD_REQUEST,
                       "tasks: %" PRIu32 " rounds with this sleep would take over %s; use fewer "
                       "tasks or a shorter sleep",
                       rounds, duration_format(RUN_TIME_MAX).text);

@@ -30,11 +30,11 @@ static bool apply_query(probe *self, spw_settings *settings)
     else
         settings->threads = configured_threads;
     return settings->policy != SPW_DISCARD_OLDEST || settings->queue > 0 ||
-           probe_fail(self, 400, "bad-request",
+           probe_fail(self, REASON_BAD_REQUEST,
                       "policy: discard-oldest has nothing to discard with a queue of 0");
 }
 
-#define UNSUITABLE(self, ...) probe_fail(self, 409, "unsuitable-settings", __VA_ARGS__)
+#define UNSUITABLE(self, ...) probe_fail(self, REASON_UNSUITABLE_SETTINGS, __VA_ARGS__)
 
 static bool check_fillable(probe *self, const spw_settings *settings)
 {

@@ -20,7 +20,7 @@ static struct {
     RESOURCE(PROBE_MEMORY, (size_t)256 * 1024 * 1024, "the memory that probes share"),
 };
 
-bool probe_fail(probe *self, unsigned status, const char *reason, const char *format, ...)
+bool probe_fail(probe *self, reason why, const char *format, ...)
 {
     input_error detail;
     va_list arguments;
@@ -30,8 +30,8 @@ bool probe_fail(probe *self, unsigned status, const char *reason, const char *fo
 
     pthread_mutex_lock(&self->lock);
     if (!probe_has_stopped(self)) {
-        self->status = status;
-        self->problem = http_problem(status, reason, detail.text);
+        self->failure = why;
+        self->problem = http_problem(reason_status(why), why, detail.text);
         parker_interrupt(&self->parker);
     }
     pthread_mutex_unlock(&self->lock);
@@ -40,13 +40,13 @@ bool probe_fail(probe *self, unsigned status, const char *reason, const char *fo
 
 bool probe_fail_for_memory(probe *self)
 {
-    return probe_fail(self, 503, "server-busy", "out of memory");
+    return probe_fail(self, REASON_SERVER_BUSY, "out of memory");
 }
 
 bool probe_fail_on_input(probe *self, const input_error *error)
 {
     return error->out_of_memory ? probe_fail_for_memory(self)
-                                : probe_fail(self, 400, "bad-request", "%s", error->text);
+                                : probe_fail(self, REASON_BAD_REQUEST, "%s", error->text);
 }
 
 bool probe_read(probe *self, const field *schema, void *parameters)
@@ -63,7 +63,7 @@ bool probe_reserve(probe *self, probe_needs needs)
         quota_claim claim = {needs.of[each], .waiter = &self->parker};
         if (claim.amount > 0 && !quota_request(&budget[each].quota, &claim) &&
             !quota_wait(&budget[each].quota, &claim, deadline))
-            return probe_fail(self, 503, "probe-busy", "other probes had %s for %s",
+            return probe_fail(self, REASON_PROBE_BUSY, "other probes had %s for %s",
                               budget[each].name, duration_format(PATIENCE_FOR_BUDGET).text);
         self->reserved.of[each] = claim.amount;
     }
@@ -87,7 +87,7 @@ bool probe_find_dispatcher(probe *self, const char *name, size_t *index)
 {
     *index = config_find_dispatcher(self->topology->config, name);
     return *index != NOT_FOUND ||
-           probe_fail(self, 409, "unsuitable-settings",
+           probe_fail(self, REASON_UNSUITABLE_SETTINGS,
                       "this probe needs %s, which the config has removed", name);
 }
 
@@ -100,6 +100,7 @@ json_t *probe_report_refusal(json_t *report, const spw_task *refused)
     else
         snprintf(detail, sizeof detail, "the task on %s did not get a thread in time",
                  spw_name(result->dispatcher));
-    json_object_update_new(report, http_problem(503, spw_reason_name(result->reason), detail));
+    json_object_update_new(report,
+                           http_problem(503, reason_from_dispatcher(result->reason), detail));
     return report;
 }

@@ -33,7 +33,7 @@ typedef struct {
 
     /* Guards `problem`, and the probe's rigs. It may be taken under a dispatcher's lock. */
     pthread_mutex_t lock;
-    unsigned status; /* of the problem; 0 while there is none */
+    reason failure; /* of the problem, if there is one */
     json_t *problem;
 } probe;
 
@@ -43,8 +43,7 @@ experiment probe_placement, probe_cpu, probe_pekko, probe_abort, probe_contentio
     probe_connection_pool, probe_policies, probe_batch, probe_limit, probe_permits, probe_script;
 
 /* Any thread may call these three. They return false, for `return probe_fail(...)`. */
-bool probe_fail(probe *self, unsigned status, const char *reason, const char *format, ...)
-    PRINTF_LIKE(4);
+bool probe_fail(probe *self, reason why, const char *format, ...) PRINTF_LIKE(3);
 bool probe_fail_on_input(probe *self, const input_error *error);
 bool probe_fail_for_memory(probe *self);
 

@@ -38,7 +38,7 @@ static bool coordinate(spw_task *task)
     if (!finished) {
         json_decref(found);
         found = json_incref(self->probe.problem);
-        if (!self->probe.status)
+        if (!self->probe.failure)
             spw_expire(task); /* if nobody stopped it, it has met its limit */
     }
 
@@ -69,17 +69,16 @@ static void on_done(spw_task *task)
 
 static void refuse(http_exchange *exchange, const spw_task *task)
 {
-    spw_reason reason = task->result.reason;
-    if (reason == SPW_REASON_DEADLINE)
-        http_reply_problem(exchange, 504, "deadline", "the probe passed its time limit of %s",
+    reason why = reason_from_dispatcher(task->result.reason);
+    if (why == REASON_DEADLINE)
+        http_reply_problem(exchange, REASON_DEADLINE, "the probe passed its time limit of %s",
                            duration_format(PROBE_TIME_LIMIT).text);
-    else if (reason == SPW_REASON_SHUTDOWN)
-        http_reply_problem(exchange, 503, "shutdown", "the server is shutting down");
-    else if (reason == SPW_REASON_SERVER_BUSY || reason == SPW_REASON_NO_THREAD)
-        http_reply_problem(exchange, 503, spw_reason_name(reason),
-                           "the server has no room for another probe");
+    else if (why == REASON_SHUTDOWN)
+        http_reply_problem(exchange, REASON_SHUTDOWN, "the server is shutting down");
+    else if (why == REASON_SERVER_BUSY || why == REASON_NO_THREAD)
+        http_reply_problem(exchange, why, "the server has no room for another probe");
     else
-        http_reply_problem(exchange, 503, "coordinator-busy",
+        http_reply_problem(exchange, REASON_COORDINATOR_BUSY,
                            COORDINATOR " is running as many probes as it accepts");
 }
 
@@ -116,7 +115,7 @@ static void on_abandoned(void *context)
     if (self->node->phase == NODE_STOPPED)
         refuse(self->exchange, &(spw_task){.result.reason = SPW_REASON_SHUTDOWN});
     else
-        http_reply_problem(self->exchange, HTTP_CLIENT_CLOSED, "disconnect",
+        http_reply_problem(self->exchange, REASON_DISCONNECT,
                            "the client closed its side of the connection");
     self->exchange = NULL;
 }

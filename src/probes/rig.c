@@ -30,7 +30,7 @@ rig_counts rig_count(rig *self)
 static bool succeeded(rig *self, int error)
 {
     if (error == EAGAIN)
-        return probe_fail(self->probe, 503, "no-thread",
+        return probe_fail(self->probe, REASON_NO_THREAD,
                           "the system would not start another thread");
     return !error || probe_fail_for_memory(self->probe);
 }

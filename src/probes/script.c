@@ -68,7 +68,7 @@ static bool would_block_for_good(rig *driven)
 static void submit(rig *driven, uint32_t number)
 {
     if (would_block_for_good(driven))
-        probe_fail(driven->probe, 400, "bad-request",
+        probe_fail(driven->probe, REASON_BAD_REQUEST,
                    "step %" PRIu32 ": this submit would block, and no later step could free it; "
                    "release a task first, or set a blockTimeout of at most %s",
                    number, duration_format(BLOCK_MAX).text);
@@ -80,7 +80,7 @@ static void release(rig *driven, const script_step *current, uint32_t number)
 {
     rig_task *task = &driven->tasks[current->task - 1];
     if (task->ended || !task->started) {
-        probe_fail(driven->probe, 400, "bad-request",
+        probe_fail(driven->probe, REASON_BAD_REQUEST,
                    "step %" PRIu32 ": cannot %s task %" PRIu32 ", which is %s, not running", number,
                    script_op_name((int)current->op), current->task,
                    task->ended ? spw_outcome_name(task->task.result.outcome) : "queued");

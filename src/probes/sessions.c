@@ -3,17 +3,15 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* PostgreSQL tells nobody that a session has gone to sleep, so the witness has to ask. */
 #define BETWEEN_LOOKS (2 * SPW_MILLISECOND)
 
-static bool succeeded(probe *self, pg_status status, const pg_message *message)
+static bool succeeded(probe *self, reason status, const pg_message *message)
 {
-    if (status == PG_OK || status == PG_INTERRUPTED)
-        return status == PG_OK;
-    return probe_fail(self, status == PG_UNAVAILABLE ? 503 : 500, pg_status_name(status),
-                      "the probe could not use the database: %s", message->text);
+    if (status == REASON_NONE || status == REASON_INTERRUPTED)
+        return status == REASON_NONE;
+    return probe_fail(self, status, "the probe could not use the database: %s", message->text);
 }
 
 /* Opens every session first, so that no handshake is timed and the queries start together. */
@@ -45,7 +43,7 @@ bool sessions_open(sessions *self, uint32_t size, probe_needs needs)
     const config *settings = self->probe->topology->config;
     size_t main_pool = config_find_pool(settings, MAIN_POOL);
     if (main_pool == NOT_FOUND || !settings->pools[main_pool].settings.url)
-        return probe_fail(self->probe, 503, pg_status_name(PG_UNAVAILABLE), "no database is set");
+        return probe_fail(self->probe, REASON_DATABASE_UNAVAILABLE, "no database is set");
 
     /* Other nodes may be probing the same database. A pid would not tell containers apart. */
     char name[32];
@@ -66,8 +64,7 @@ void sessions_close(sessions *self)
 {
     pg_pool_destroy(self->pool);
     pg_pool_destroy(self->witness);
-    const char *reason = json_string_value(json_object_get(self->probe->problem, "reason"));
-    if (reason && strcmp(reason, pg_status_name(PG_UNAVAILABLE)) == 0)
+    if (self->probe->failure == REASON_DATABASE_UNAVAILABLE)
         json_object_set_new(self->probe->problem, "hint",
                             json_string("set DATABASE_URL or pools.main.url to a PostgreSQL that "
                                         "is up; `make run` and `spillway-lab up` start one"));
@@ -78,8 +75,8 @@ bool sessions_sleep(rig_task *task)
     sessions *self = task->rig->context;
     pg_connection *connection;
     pg_message message;
-    pg_status status = pg_acquire(self->pool, &task->parker, &connection, &message);
-    if (status == PG_OK) {
+    reason status = pg_acquire(self->pool, &task->parker, &connection, &message);
+    if (status == REASON_NONE) {
         status = pg_sleep(connection, &task->parker, self->sleep, &message);
         pg_release(self->pool, connection);
     }
@@ -91,9 +88,9 @@ static uint32_t count_sleepers(sessions *self)
     parker *waiter = &self->probe->parker;
     pg_connection *connection;
     pg_message count;
-    pg_status status = pg_acquire(self->witness, waiter, &connection, &count);
-    if (status == PG_OK) {
-        status = pg_query(connection, waiter, self->count_sleepers, &count);
+    reason status = pg_acquire(self->witness, waiter, &connection, &count);
+    if (status == REASON_NONE) {
+        status = pg_query(connection, waiter, self->count_sleepers, 0, &count);
         pg_release(self->witness, connection);
     }
     return succeeded(self->probe, status, &count) ? (uint32_t)strtoul(count.text, NULL, 10) : 0;

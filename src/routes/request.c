@@ -50,13 +50,13 @@ static void answer(request *self, const report *verdict)
 }
 
 /* For a reply that does not wait for the task, and so may read nothing of the run. */
-static report report_early(const request *self, spw_outcome outcome, const char *reason)
+static report report_early(const request *self, spw_outcome outcome, reason why)
 {
     spw_dispatcher *target = target_of(self)->dispatcher;
     return (report){
         .dispatcher = spw_name(target),
         .outcome = outcome,
-        .reason = reason,
+        .reason = why,
         .retry_is_safe = self->route.idempotent,
         .saturation = spw_observe(target).saturation,
         .queue_wait = spw_now() - self->arrived_at,
@@ -72,12 +72,13 @@ static report report_on_run(const request *self)
     report verdict = {
         .dispatcher = spw_name(target),
         .outcome = result->outcome,
-        .reason = spw_reason_name(result->reason),
+        .reason = reason_from_dispatcher(result->reason),
         .retry_is_safe = self->route.idempotent || !ended->step_began,
         .ran = ran ? result : NULL,
         .queue_wait = (ran ? result->started_at : spw_now()) - self->arrived_at,
         .pool_wait = ended->pool_wait,
-        .degraded_by = self->degraded ? self->refusal.reason : NULL,
+        .ran_fallback_work = self->degraded,
+        .degraded_by = self->degraded ? self->refusal.reason : REASON_NONE,
     };
     if (result->outcome == SPW_COMPLETED)
         return verdict;
@@ -88,7 +89,8 @@ static report report_on_run(const request *self)
     verdict.saturation = cause->saturation;
     if (result->outcome == SPW_FAILED) {
         verdict.reason = ended->failure.reason;
-        verdict.pool = ended->failure.pool;
+        verdict.resource_kind = "pool";
+        verdict.resource = ended->failure.pool;
         verdict.message = ended->failure.message.text;
         verdict.saturation = ended->failure.saturation;
         refused_by = ended->failure.refused_by;
@@ -236,7 +238,7 @@ static void on_deadline(loop_timer *timer)
 {
     request *self = CONTAINER_OF(timer, request, deadline);
     self->overdue = true;
-    report verdict = report_early(self, SPW_EXPIRED, spw_reason_name(SPW_REASON_DEADLINE));
+    report verdict = report_early(self, SPW_EXPIRED, REASON_DEADLINE);
     /* If the task has only just ended, its own outcome is on the way, and is the one to give. */
     if (abandon(self, self->route.on_deadline, spw_expire) && self->exchange)
         answer(self, &verdict);
@@ -246,23 +248,22 @@ static void on_abandoned(void *context)
 {
     request *self = context;
     bool server_stopped = self->run.node->phase == NODE_STOPPED;
-    const char *reason = server_stopped ? spw_reason_name(SPW_REASON_SHUTDOWN) : REASON_DISCONNECT;
-    report verdict = report_early(self, SPW_CANCELLED, reason);
+    reason why = server_stopped ? REASON_SHUTDOWN : REASON_DISCONNECT;
+    report verdict = report_early(self, SPW_CANCELLED, why);
     abandon(self, self->route.on_disconnect, spw_cancel);
     answer(self, &verdict);
 }
 
 /* It goes through the ledger like any refusal, so that it is counted and logged. */
-static void refuse(node *server, http_exchange *exchange, const route_config *route,
-                   spw_reason reason)
+static void refuse(node *server, http_exchange *exchange, const route_config *route, spw_reason why)
 {
     spw_dispatcher *target = server->topologies.current->dispatchers[route->dispatcher]->dispatcher;
     spw_task task = {0};
-    spw_reject(target, &task, reason);
+    spw_reject(target, &task, why);
     report verdict = {
         .dispatcher = spw_name(target),
         .outcome = task.result.outcome,
-        .reason = spw_reason_name(reason),
+        .reason = reason_from_dispatcher(why),
         .retry_is_safe = true,
         .saturation = task.result.saturation,
     };

@@ -60,7 +60,7 @@ static void serve_dispatch(node *server, http_exchange *exchange, const endpoint
     size_t dispatcher;
     if (!config_refer_to_dispatcher(settings, endpoint_parameter(exchange), &dispatcher, NULL,
                                     &error)) {
-        http_reply_problem(exchange, 404, "not-found", "%s", error.text);
+        http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
         return;
     }
     json_t *parameters = http_query(exchange);

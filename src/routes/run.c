@@ -56,7 +56,7 @@ void run_restart(run *self, const step_list *work)
 {
     self->work = work;
     self->pool_wait = 0;
-    self->failure.reason = NULL;
+    self->failure.reason = REASON_NONE;
     run_prepare_task(self, &self->task, carry_out);
     self->task.detached = true;
 }

@@ -10,7 +10,7 @@
 
 /* Why a step failed. */
 typedef struct {
-    const char *reason;               /* static; NULL until one has */
+    reason reason;                    /* REASON_NONE until one has */
     const spw_dispatcher *refused_by; /* with `saturation`, if a child task was refused */
     spw_saturation saturation;
     const char *pool; /* with `message`, if the database or its pool was the cause */

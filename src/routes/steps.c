@@ -34,25 +34,25 @@ static bool burn_cpu(run *self, int64_t duration)
     return true;
 }
 
-static bool succeeded_in_pool(run *self, size_t pool, pg_status status, const pg_message *message)
+static bool succeeded_in_pool(run *self, size_t pool, reason status, const pg_message *message)
 {
-    if (status != PG_OK && status != PG_INTERRUPTED)
+    if (status != REASON_NONE && status != REASON_INTERRUPTED)
         self->failure = (step_failure){
-            .reason = pg_status_name(status),
+            .reason = status,
             .pool = self->topology->config->pools[pool].name,
             .message = *message,
         };
-    return status == PG_OK;
+    return status == REASON_NONE;
 }
 
 static bool query(run *self, const step *current, pg_connection *connection)
 {
     pg_message message;
     self->step_began = true;
-    pg_status status = current->kind == STEP_SQL
-                           ? pg_query(connection, &self->parker, current->sql, &message)
-                           : pg_sleep(connection, &self->parker,
-                                      distribution_draw(&current->time, &self->random), &message);
+    reason status = current->kind == STEP_SQL
+                        ? pg_query(connection, &self->parker, current->sql, 0, &message)
+                        : pg_sleep(connection, &self->parker,
+                                   distribution_draw(&current->time, &self->random), &message);
     return succeeded_in_pool(self, current->target, status, &message);
 }
 
@@ -62,7 +62,7 @@ static bool fail_for_child(run *self, const spw_result *child)
     if (!self->failure.reason && child->reason != SPW_REASON_NONE &&
         child->reason != SPW_REASON_DEADLINE)
         self->failure = (step_failure){
-            .reason = spw_reason_name(child->reason),
+            .reason = reason_from_dispatcher(child->reason),
             .refused_by = child->outcome == SPW_CANCELLED ? NULL : child->dispatcher,
             .saturation = child->saturation,
         };
@@ -88,9 +88,9 @@ static void on_background_done(spw_task *task)
     background_run *self = CONTAINER_OF(task, background_run, run.task);
     topology_record_timing(task);
     if (task->result.outcome == SPW_FAILED && log_has_budget())
-        log_line(LOG_ERROR, json_pack("{ss}", "reason", self->run.failure.reason),
+        log_line(LOG_ERROR, json_pack("{ss}", "reason", reason_name(self->run.failure.reason)),
                  "a submitted task failed on %s: reason %s %s", task->result.thread,
-                 self->run.failure.reason, self->run.failure.message.text);
+                 reason_name(self->run.failure.reason), self->run.failure.message.text);
     release_background(self);
 }
 
@@ -147,12 +147,13 @@ static bool use_own_connection(run *self, const step *current, const held_connec
     held_connection held = {.pool = current->target, .outer = outer};
     pg_message message;
     int64_t asked_at = spw_now();
-    pg_status status = pg_acquire(live->pool, &self->parker, &held.connection, &message);
+    reason status = pg_acquire(live->pool, &self->parker, &held.connection, &message);
     int64_t waited = spw_now() - asked_at;
     self->pool_wait += waited;
     histogram_record(&live->wait, waited);
-    live->acquired += status == PG_OK;
-    live->failures[status] += status != PG_OK;
+    live->acquired += status == REASON_NONE;
+    if (status != REASON_INTERRUPTED)
+        live->failures[status] += status != REASON_NONE;
     if (!succeeded_in_pool(self, current->target, status, &message))
         return false;
 

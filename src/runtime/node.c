@@ -142,8 +142,8 @@ static void watch_saturation(live_dispatcher *live, bool enabled, int64_t now)
 {
     spw_snapshot state = spw_observe(live->dispatcher);
     uint64_t overflow = state.ledger.caller_ran + state.ledger.diverted;
-    for (size_t reason = 0; reason < COUNT_OF(live->refusals); reason++)
-        overflow += live->refusals[reason];
+    for (size_t why = 0; why < COUNT_OF(live->refusals); why++)
+        overflow += live->refusals[why];
     bool saturated = enabled && (state.full || overflow != live->overflow_seen);
     live->overflow_seen = overflow;
     if (!saturated)

@@ -24,7 +24,7 @@ void node_route(void *self, http_exchange *exchange)
     const endpoint *matched = find_endpoint(server, path);
     if (!matched) {
         if (!server->serve_configured_route(server, exchange))
-            http_reply_problem(exchange, 404, "not-found", "nothing is at %s; GET / lists what is",
+            http_reply_problem(exchange, REASON_NOT_FOUND, "nothing is at %s; GET / lists what is",
                                text_quote(path).text);
         return;
     }
@@ -39,7 +39,7 @@ void node_route(void *self, http_exchange *exchange)
     const http_field allow[] = {{"Allow", is_get ? "GET, HEAD" : matched->method}, {0}};
     char detail[128];
     snprintf(detail, sizeof detail, "%s takes %s", matched->path, allow->value);
-    http_reply_json_with(exchange, 405, http_problem(405, "method-not-allowed", detail), allow);
+    http_reply_problem_with(exchange, REASON_METHOD_NOT_ALLOWED, detail, allow);
 }
 
 const char *endpoint_parameter(const http_exchange *exchange)

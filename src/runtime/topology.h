@@ -34,7 +34,7 @@ typedef struct live_pool {
     /* Any thread: */
     histogram wait;
     _Atomic uint64_t acquired;
-    _Atomic uint64_t failures[PG_UNAVAILABLE + 1]; /* to acquire, by pg_status */
+    _Atomic uint64_t failures[REASON_DATABASE_UNAVAILABLE + 1]; /* to acquire, by reason */
 
     uint64_t last_generation;
     LIST_ENTRY(live_pool) link;

@@ -98,10 +98,10 @@ static void check_reply(const char *reply)
     REQUIRE(strlen(status) == 3 && strstr("200 400 404 405 409 499 500 503 504", status));
     json_t *body = json_loads(strstr(reply, "\r\n\r\n"), JSON_REJECT_DUPLICATES, NULL);
     REQUIRE(json_is_object(body));
-    const char *reason = json_string_value(json_object_get(body, "reason"));
-    REQUIRE((strcmp(status, "200") == 0) == !reason);
-    if (reason && strcmp(status, "500") == 0)
-        REQUIRE(strcmp(reason, "database-unavailable") == 0);
+    const char *why = json_string_value(json_object_get(body, "reason"));
+    REQUIRE((strcmp(status, "200") == 0) == !why);
+    if (why && strcmp(status, "500") == 0)
+        REQUIRE(strcmp(why, "database-unavailable") == 0);
     json_decref(body);
 }
 

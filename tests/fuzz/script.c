@@ -59,8 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         return -1; /* keeps it out of the corpus */
     parker_init(&call.parker, spw_now() + TIME_LIMIT);
     json_t *report = probe_script(&call);
-    if (call.status)
-        REQUIRE(call.status == 400 && call.problem);
+    if (call.failure)
+        REQUIRE(call.failure == REASON_BAD_REQUEST && call.problem);
     else if (!probe_has_stopped(&call))
         check_report(call.input, report);
 
