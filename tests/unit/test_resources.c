@@ -140,7 +140,7 @@ TEST(a_blocked_submitter_hears_that_its_thread_would_not_start)
     assert_ends(blocked, SPW_REJECTED, SPW_REASON_NO_THREAD);
 }
 
-/* tests/test_library.py shows that malloc is the only allocator the library calls. */
+/* tests/shipped/test_library.py shows that malloc is the only allocator the library calls. */
 TEST(submitting_allocates_nothing_under_any_policy)
 {
     spw_dispatcher *spare = start(spw_default_settings(1, 1));
