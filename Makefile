@@ -28,7 +28,7 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -DSPILLWAY_VERSION='"$(VERSION)"' -pthread -Isrc \
 	$(WARNINGS) $(DEPENDENCY_CFLAGS)
 
-LIBRARY_SOURCES := $(wildcard src/dispatch/*.c)
+LIBRARY_SOURCES := $(wildcard src/dispatch/*.c) src/system/system.c
 SERVER_SOURCES := $(wildcard src/*.c src/*/*.c)
 EMBEDDED_FILES := config/default.yml $(wildcard src/admin/*.json src/admin/dashboard/*)
 

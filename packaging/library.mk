@@ -1,7 +1,7 @@
 # libspillway, static and shared. It needs none of the server's dependencies.
 
 LIBRARY_SONAME := libspillway.so.$(firstword $(subst ., ,$(VERSION)))
-LIBRARY_OBJECTS := $(patsubst src/dispatch/%.c,build/lib/%.o,$(LIBRARY_SOURCES))
+LIBRARY_OBJECTS := $(patsubst src/%.c,build/lib/%.o,$(LIBRARY_SOURCES))
 FLAGS_library := $(filter-out -fPIE,$(FLAGS_prod)) -fPIC -fno-semantic-interposition
 LINK_library := -shared -Wl,-soname,$(LIBRARY_SONAME) -Wl,-z,relro,-z,now
 
@@ -13,7 +13,8 @@ build/lib/flags: FORCE
 	@mkdir -p $(@D)
 	@echo "$$COMMAND" | cmp -s - $@ || echo "$$COMMAND" >$@
 
-build/lib/%.o: src/dispatch/%.c build/lib/flags
+build/lib/%.o: src/%.c build/lib/flags
+	@mkdir -p $(@D)
 	$(call say,CC) $(call compile,library) -MMD -MP -c $< -o $@
 
 build/lib/libspillway.a: $(LIBRARY_OBJECTS)

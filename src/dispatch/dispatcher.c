@@ -16,9 +16,9 @@ int spw_create(spw_dispatcher **created, const spw_options *options, const spw_s
     if (!d)
         return ENOMEM;
     *d = (spw_dispatcher){
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .terminated = PTHREAD_COND_INITIALIZER,
-        .expiry.changed = PTHREAD_COND_INITIALIZER,
+        .lock = SPW_MUTEX_INITIALIZER,
+        .terminated = SPW_COND_INITIALIZER,
+        .expiry.changed = SPW_COND_INITIALIZER,
         .options = *options,
     };
     memcpy(d->name, options->name, name_length + 1);
@@ -37,7 +37,7 @@ int spw_reconfigure(spw_dispatcher *d, const spw_settings *settings)
     if (spw_settings_error(settings) || settings->fallback == d)
         return EINVAL;
 
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     int error = spw_expiry_prepare(d, settings->queue_timeout);
     if (!error) {
         d->settings = *settings;
@@ -60,7 +60,7 @@ void *spw_context(const spw_dispatcher *d)
 
 spw_snapshot spw_observe(spw_dispatcher *d)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     uint32_t in_flight = spw_in_flight(d);
     spw_snapshot snapshot = {
         .settings = d->settings,
@@ -84,16 +84,16 @@ spw_snapshot spw_observe(spw_dispatcher *d)
         .shut_down = d->shut_down,
         .terminated = spw_is_terminated(d),
     };
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
     return snapshot;
 }
 
 void spw_visit_queue(spw_dispatcher *d, void (*visit)(spw_task *task, void *context), void *context)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     for (spw_task *task = d->tasks[QUEUED].first; task; task = task->internal.next)
         visit(task, context);
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
 }
 
 static void cancel_all(spw_dispatcher *d, task_phase phase)
@@ -108,7 +108,7 @@ static void cancel_all(spw_dispatcher *d, task_phase phase)
 
 static void shut_down(spw_dispatcher *d, bool cancel_accepted)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     d->shut_down = true;
     while (d->tasks[BLOCKED].first)
         spw_refuse(d, d->tasks[BLOCKED].first, SPW_REJECTED, SPW_REASON_SHUTDOWN);
@@ -117,7 +117,7 @@ static void shut_down(spw_dispatcher *d, bool cancel_accepted)
         cancel_all(d, RUNNING);
     }
     spw_rebalance(d);
-    pthread_cond_broadcast(&d->terminated);
+    spw_cond_broadcast(&d->terminated);
     spw_unlock(d);
 }
 
@@ -134,12 +134,12 @@ void spw_shutdown_now(spw_dispatcher *d)
 bool spw_await_termination(spw_dispatcher *d, int64_t timeout)
 {
     int64_t deadline = spw_deadline(spw_now(), timeout);
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     while (!spw_is_terminated(d) && timeout > 0 &&
            spw_cond_wait(&d->terminated, &d->lock, deadline)) {
     }
     bool terminated = spw_is_terminated(d);
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
     return terminated;
 }
 
@@ -151,9 +151,9 @@ void spw_destroy(spw_dispatcher *d)
     spw_await_termination(d, SPW_FOREVER);
     spw_expiry_stop(d);
     if (d->any_left)
-        pthread_join(d->last_to_leave, NULL);
-    pthread_cond_destroy(&d->expiry.changed);
-    pthread_cond_destroy(&d->terminated);
-    pthread_mutex_destroy(&d->lock);
+        spw_thread_join(d->last_to_leave);
+    spw_cond_destroy(&d->expiry.changed);
+    spw_cond_destroy(&d->terminated);
+    spw_mutex_destroy(&d->lock);
     free(d);
 }

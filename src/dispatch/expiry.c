@@ -25,20 +25,20 @@ bool spw_expire_overdue(spw_dispatcher *d)
 static void *expiry_main(void *dispatcher)
 {
     spw_dispatcher *d = dispatcher;
-    spw_set_kernel_name(d->name, "-timer");
-    pthread_mutex_lock(&d->lock);
+    spw_thread_set_kernel_name(d->name, "-timer");
+    spw_mutex_lock(&d->lock);
     while (!d->expiry.stopping) {
         if (spw_expire_overdue(d)) {
             spw_rebalance(d);
             spw_unlock(d);
-            pthread_mutex_lock(&d->lock);
+            spw_mutex_lock(&d->lock);
         } else {
             int64_t due = next_expiry(d);
             d->expiry.parked = due == SPW_FOREVER;
             spw_cond_wait(&d->expiry.changed, &d->lock, due);
         }
     }
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
     return NULL;
 }
 
@@ -48,7 +48,7 @@ int spw_expiry_prepare(spw_dispatcher *d, int64_t queue_timeout)
     if (queue_timeout == 0)
         return 0;
     if (!d->expiry.started) {
-        int error = spw_start_thread(&d->expiry.thread, d->options.stack_size, expiry_main, d);
+        int error = spw_thread_start(&d->expiry.thread, d->options.stack_size, expiry_main, d);
         if (error)
             return error;
         d->expiry.started = true;
@@ -59,7 +59,7 @@ int spw_expiry_prepare(spw_dispatcher *d, int64_t queue_timeout)
         for (spw_task *task = d->tasks[QUEUED].first; task; task = task->internal.next)
             task->internal.as.queued_at = now;
     }
-    pthread_cond_signal(&d->expiry.changed);
+    spw_cond_signal(&d->expiry.changed);
     return 0;
 }
 
@@ -70,17 +70,17 @@ void spw_expiry_watch(spw_dispatcher *d, spw_task *task)
         task->internal.as.queued_at = spw_now();
     if (d->settings.queue_timeout != 0 && d->expiry.parked) {
         d->expiry.parked = false;
-        pthread_cond_signal(&d->expiry.changed);
+        spw_cond_signal(&d->expiry.changed);
     }
 }
 
 void spw_expiry_stop(spw_dispatcher *d)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     bool started = d->expiry.started;
     d->expiry.stopping = true;
-    pthread_cond_signal(&d->expiry.changed);
-    pthread_mutex_unlock(&d->lock);
+    spw_cond_signal(&d->expiry.changed);
+    spw_mutex_unlock(&d->lock);
     if (started)
-        pthread_join(d->expiry.thread, NULL);
+        spw_thread_join(d->expiry.thread);
 }

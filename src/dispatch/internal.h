@@ -21,8 +21,8 @@
 #define SPILLWAY_INTERNAL_H
 
 #include "spillway.h"
+#include "system/system.h"
 
-#include <pthread.h>
 #include <sys/queue.h>
 
 #pragma GCC visibility push(hidden)
@@ -42,13 +42,13 @@ typedef struct {
 
 /* Lives on the stack of a submitter that SPW_BLOCK holds. */
 typedef struct {
-    pthread_cond_t released;
+    spw_cond released;
     bool waiting;
     spw_outcome outcome;
 } blocked_submitter;
 
 struct spw_dispatcher {
-    pthread_mutex_t lock;
+    spw_mutex lock;
     task_list tasks[ENDED]; /* by phase; ARRIVING tasks are on no list */
     uint64_t submitted;
     uint64_t ended[SPW_DIVERTED + 1];
@@ -70,14 +70,14 @@ struct spw_dispatcher {
     uint32_t attendants;
     /* Atomic. ARRIVING tasks that were diverted here, or whose offer has yet to be completed. */
     uint32_t expected;
-    pthread_cond_t terminated;
+    spw_cond terminated;
     /* A worker that leaves joins the one before it, and spw_destroy joins the last. */
-    pthread_t last_to_leave;
+    spw_thread last_to_leave;
     bool any_left;
 
     struct {
-        pthread_t thread;
-        pthread_cond_t changed;
+        spw_thread thread;
+        spw_cond changed;
         bool started, parked, stopping;
     } expiry;
 
@@ -142,16 +142,6 @@ void spw_expiry_stop(spw_dispatcher *d);
 /* task.c */
 bool spw_stop(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason reason);
 void spw_tell_owner(spw_task *task);
-
-/* system.c: deadlines are spw_now() readings, or SPW_FOREVER. The waits return false at theirs. */
-int64_t spw_deadline(int64_t start, int64_t timeout);
-bool spw_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline);
-void spw_futex_wake(uint32_t *word);
-bool spw_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline);
-void spw_nap(void);
-void spw_lock_politely(pthread_mutex_t *lock);
-int spw_start_thread(pthread_t *thread, size_t stack_size, void *(*main)(void *), void *argument);
-void spw_set_kernel_name(const char *name, const char *suffix);
 
 #pragma GCC visibility pop
 

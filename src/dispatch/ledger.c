@@ -24,7 +24,7 @@ static void release_submitter(spw_task *task)
     blocked_submitter *submitter = task->internal.as.blocked_submitter;
     submitter->waiting = false;
     submitter->outcome = task->result.outcome;
-    pthread_cond_signal(&submitter->released);
+    spw_cond_signal(&submitter->released);
 }
 
 void spw_move(spw_dispatcher *d, spw_task *task, task_phase phase)
@@ -78,7 +78,7 @@ void spw_expect(spw_dispatcher *d, spw_task *task)
 spw_dispatcher *spw_arrive(spw_task *task)
 {
     spw_dispatcher *d = __atomic_load_n(&task->internal.owner, __ATOMIC_RELAXED);
-    spw_lock_politely(&d->lock);
+    spw_mutex_lock_with_backoff(&d->lock);
     if (task->internal.expected) {
         task->internal.expected = false;
         __atomic_sub_fetch(&d->expected, 1, __ATOMIC_RELAXED);
@@ -119,7 +119,7 @@ void spw_attendant_leaves(spw_dispatcher *d)
 {
     d->attendants--;
     if (spw_is_terminated(d))
-        pthread_cond_broadcast(&d->terminated);
+        spw_cond_broadcast(&d->terminated);
 }
 
 static bool was_refused(const spw_result *result)
@@ -134,7 +134,7 @@ void spw_unlock_as_attendant(spw_dispatcher *d)
     uint32_t *sleeper = d->sleeper;
     d->untold = (task_list){0};
     d->sleeper = NULL;
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
 
     if (sleeper)
         spw_futex_wake(sleeper);
@@ -156,7 +156,7 @@ void spw_unlock(spw_dispatcher *d)
     /* A waiter may call spw_destroy as soon as it is told, so hold termination off till then. */
     d->attendants++;
     spw_unlock_as_attendant(d);
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     spw_attendant_leaves(d);
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
 }

@@ -43,7 +43,8 @@ const char *spw_reason_name(spw_reason reason)
         [SPW_REASON_DISCARDED] = "discarded",         [SPW_REASON_QUEUE_TIMEOUT] = "queue-timeout",
         [SPW_REASON_BLOCK_TIMEOUT] = "block-timeout", [SPW_REASON_SHUTDOWN] = "shutdown",
         [SPW_REASON_NO_THREAD] = "no-thread",         [SPW_REASON_SERVER_BUSY] = "server-busy",
-        [SPW_REASON_DEADLINE] = "deadline",
+        [SPW_REASON_DEADLINE] = "deadline",           [SPW_REASON_CODEL] = "codel",
+        [SPW_REASON_DISPLACED] = "displaced",
     };
     return NAME_OF(reason, names);
 }

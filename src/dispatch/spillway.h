@@ -88,7 +88,9 @@ typedef enum spw_reason {
     SPW_REASON_SHUTDOWN,
     SPW_REASON_NO_THREAD,   /* the system would not start the thread that the task needed */
     SPW_REASON_SERVER_BUSY, /* for spw_reject: the application is at a limit of its own */
-    SPW_REASON_DEADLINE     /* set by spw_expire */
+    SPW_REASON_DEADLINE,    /* set by spw_expire */
+    SPW_REASON_CODEL,       /* CoDel shed it from the queue */
+    SPW_REASON_DISPLACED    /* a task of higher priority took its place in the queue */
 } spw_reason;
 
 typedef enum spw_placement {

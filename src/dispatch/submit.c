@@ -47,7 +47,7 @@ static spw_outcome replace_oldest(spw_dispatcher *d, spw_task *task)
 /* Once another thread has placed the task it may end and be freed, so only `self` is safe. */
 static spw_outcome block_caller(spw_dispatcher *d, spw_task *task)
 {
-    blocked_submitter self = {.released = PTHREAD_COND_INITIALIZER, .waiting = true};
+    blocked_submitter self = {.released = SPW_COND_INITIALIZER, .waiting = true};
     int64_t deadline = spw_deadline(spw_now(), d->settings.block_timeout);
     task->internal.as.blocked_submitter = &self;
     spw_move(d, task, BLOCKED);
@@ -56,7 +56,7 @@ static spw_outcome block_caller(spw_dispatcher *d, spw_task *task)
     if (d->options.on_block) {
         spw_unlock_as_attendant(d);
         d->options.on_block(d->options.context);
-        pthread_mutex_lock(&d->lock);
+        spw_mutex_lock(&d->lock);
     }
     while (self.waiting && spw_cond_wait(&self.released, &d->lock, deadline)) {
     }
@@ -66,7 +66,7 @@ static spw_outcome block_caller(spw_dispatcher *d, spw_task *task)
         spw_tell_on_unlock(d, task);
 
     spw_attendant_leaves(d);
-    pthread_cond_destroy(&self.released);
+    spw_cond_destroy(&self.released);
     return self.outcome;
 }
 

@@ -90,10 +90,10 @@ static spw_dispatcher *lock_owner(const spw_task *task)
 {
     spw_dispatcher *d;
     while ((d = __atomic_load_n(&task->internal.owner, __ATOMIC_ACQUIRE))) {
-        pthread_mutex_lock(&d->lock);
+        spw_mutex_lock(&d->lock);
         if (__atomic_load_n(&task->internal.owner, __ATOMIC_ACQUIRE) == d)
             break;
-        pthread_mutex_unlock(&d->lock);
+        spw_mutex_unlock(&d->lock);
     }
     return d;
 }

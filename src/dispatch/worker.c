@@ -9,8 +9,6 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
 
 /* A worker sets the first two on itself. The others are set under the lock. */
 typedef enum { AWAKE, ASLEEP, POKED, HANDED_TASK, DISMISSED } worker_signal;
@@ -27,14 +25,13 @@ typedef struct worker {
     char name[SPW_THREAD_NAME_SIZE];
 } worker;
 
-static _Thread_local const worker *this_worker;
-
 void spw_thread_name(char name[SPW_THREAD_NAME_SIZE])
 {
+    const worker *this_worker = spw_thread_local();
     if (this_worker)
         memcpy(name, this_worker->name, this_worker->name_size);
     else
-        prctl(PR_GET_NAME, name);
+        spw_thread_get_kernel_name(name);
 }
 
 spw_outcome spw_run_and_lock(spw_dispatcher *d, spw_task *task, spw_placement placement)
@@ -44,7 +41,8 @@ spw_outcome spw_run_and_lock(spw_dispatcher *d, spw_task *task, spw_placement pl
     if (STOP_OUTCOME(spw_control(task)) == SPW_PENDING) {
         bool diverted = placement == SPW_ON_WORKER && task->internal.diversions > 0;
         result->placement = diverted ? SPW_ON_FALLBACK : placement;
-        result->tid = this_worker ? this_worker->tid : gettid();
+        const worker *this_worker = spw_thread_local();
+        result->tid = this_worker ? this_worker->tid : spw_thread_id();
         spw_thread_name(result->thread);
         if (d->options.timing)
             result->started_at = spw_now();
@@ -53,7 +51,7 @@ spw_outcome spw_run_and_lock(spw_dispatcher *d, spw_task *task, spw_placement pl
             result->ended_at = spw_now();
     }
 
-    spw_lock_politely(&d->lock);
+    spw_mutex_lock_with_backoff(&d->lock);
     uint32_t control = spw_control(task);
     spw_outcome outcome = STOP_OUTCOME(control);
     if (outcome == SPW_PENDING)
@@ -123,13 +121,13 @@ static void prepare_to_idle(const spw_dispatcher *d, worker *self)
 
 static void reconsider_idling(spw_dispatcher *d, worker *self, int64_t idle_since)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     if (__atomic_load_n(&self->signal, __ATOMIC_RELAXED) < HANDED_TASK) {
         prepare_to_idle(d, self);
         if (spw_now() >= spw_deadline(idle_since, self->keep_alive))
             dismiss(d, self);
     }
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
 }
 
 /*
@@ -186,31 +184,31 @@ static spw_task *find_next_task(spw_dispatcher *d, worker *self)
 
 static void leave(spw_dispatcher *d)
 {
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     bool has_predecessor = d->any_left;
-    pthread_t predecessor = d->last_to_leave;
+    spw_thread predecessor = d->last_to_leave;
     d->any_left = true;
-    d->last_to_leave = pthread_self();
+    d->last_to_leave = spw_thread_self();
     spw_attendant_leaves(d);
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
     if (has_predecessor)
-        pthread_join(predecessor, NULL);
+        spw_thread_join(predecessor);
 }
 
 static void *worker_main(void *first_task)
 {
     spw_task *task = first_task;
     spw_dispatcher *d = __atomic_load_n(&task->internal.owner, __ATOMIC_RELAXED);
-    worker self = {.tid = gettid()};
+    worker self = {.tid = spw_thread_id()};
 
     /* The starter holds the lock until it has numbered this thread and moved the task. */
     char suffix[sizeof "-18446744073709551615"];
-    pthread_mutex_lock(&d->lock);
+    spw_mutex_lock(&d->lock);
     snprintf(suffix, sizeof suffix, "-%" PRIu64, task->internal.as.thread_number);
-    pthread_mutex_unlock(&d->lock);
+    spw_mutex_unlock(&d->lock);
     self.name_size = (size_t)snprintf(self.name, sizeof self.name, "%s%s", d->name, suffix) + 1;
-    spw_set_kernel_name(d->name, suffix);
-    this_worker = &self;
+    spw_thread_set_kernel_name(d->name, suffix);
+    spw_thread_set_local(&self);
     if (d->options.on_thread_start)
         d->options.on_thread_start(d->options.context);
 
@@ -219,15 +217,15 @@ static void *worker_main(void *first_task)
         task = find_next_task(d, &self);
     }
 
-    this_worker = NULL;
+    spw_thread_set_local(NULL);
     leave(d);
     return NULL;
 }
 
 bool spw_start_worker(spw_dispatcher *d, spw_task *task)
 {
-    pthread_t thread;
-    if (spw_start_thread(&thread, d->options.stack_size, worker_main, task) != 0)
+    spw_thread thread;
+    if (spw_thread_start(&thread, d->options.stack_size, worker_main, task) != 0)
         return false;
     spw_move(d, task, RUNNING);
     task->internal.as.thread_number = ++d->threads_started;

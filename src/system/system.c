@@ -1,5 +1,5 @@
-/* The clock, the waits and the threads that the rest of the library is built from. */
-#include "internal.h"
+/* The real clock, waits and threads. */
+#include "system/system.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -12,20 +12,15 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KERNEL_NAME_MAX = 15, POLITE_NAPS = 4 };
+enum { KERNEL_NAME_MAX = SPW_KERNEL_NAME_SIZE - 1, BACKOFF_NAPS = 4 };
+
+_Thread_local void *spw_thread_local_pointer;
 
 int64_t spw_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * SPW_SECOND + now.tv_nsec;
-}
-
-int64_t spw_deadline(int64_t start, int64_t timeout)
-{
-    if (timeout <= 0)
-        return start;
-    return timeout >= SPW_FOREVER - start ? SPW_FOREVER : start + timeout;
 }
 
 static struct timespec to_timespec(int64_t time)
@@ -41,19 +36,18 @@ bool spw_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline)
     return status == 0 || errno != ETIMEDOUT;
 }
 
-/* The kernel uses only the address, so the word's owner may already have freed it. */
 void spw_futex_wake(uint32_t *word)
 {
     syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
-bool spw_cond_wait(pthread_cond_t *cond, pthread_mutex_t *lock, int64_t deadline)
+bool spw_cond_wait(spw_cond *cond, spw_mutex *mutex, int64_t deadline)
 {
     struct timespec until = to_timespec(deadline);
-    return pthread_cond_clockwait(cond, lock, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
+    return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
 }
 
-int spw_start_thread(pthread_t *thread, size_t stack_size, void *(*main)(void *), void *argument)
+int spw_thread_start(spw_thread *thread, size_t stack_size, void *(*main)(void *), void *argument)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
@@ -76,32 +70,51 @@ int spw_start_thread(pthread_t *thread, size_t stack_size, void *(*main)(void *)
     return error;
 }
 
-/* Shortens the name rather than the suffix, which is what tells threads apart in `top -H`. */
-void spw_set_kernel_name(const char *name, const char *suffix)
+void spw_thread_join(spw_thread thread)
 {
-    char shortened[SPW_THREAD_NAME_SIZE];
+    pthread_join(thread, NULL);
+}
+
+spw_thread spw_thread_self(void)
+{
+    return pthread_self();
+}
+
+int spw_thread_id(void)
+{
+    return gettid();
+}
+
+void spw_thread_get_kernel_name(char name[SPW_KERNEL_NAME_SIZE])
+{
+    prctl(PR_GET_NAME, name);
+}
+
+void spw_thread_set_kernel_name(const char *name, const char *suffix)
+{
+    char shortened[SPW_KERNEL_NAME_SIZE];
     int room = KERNEL_NAME_MAX - (int)strnlen(suffix, KERNEL_NAME_MAX);
     snprintf(shortened, sizeof shortened, "%.*s%s", room, name, suffix);
     prctl(PR_SET_NAME, shortened);
 }
 
-/* The shortest sleep there is: the kernel's timer slack makes it about 50 microseconds. */
+/* The kernel's timer slack makes this about 50 microseconds. */
 void spw_nap(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
 }
 
 /*
- * For the two acquisitions that every task makes. A thread that sleeps on a mutex makes its holder
+ * A thread that sleeps on a mutex makes its holder
  * pay a system call at each unlock, and one that spins drags the cache lines from core to core.
  * A short nap does neither, and is about as long as a wake-up takes.
  */
-void spw_lock_politely(pthread_mutex_t *lock)
+void spw_mutex_lock_with_backoff(spw_mutex *mutex)
 {
-    for (int naps = 0; naps < POLITE_NAPS; naps++) {
-        if (pthread_mutex_trylock(lock) == 0)
+    for (int naps = 0; naps < BACKOFF_NAPS; naps++) {
+        if (pthread_mutex_trylock(mutex) == 0)
             return;
         spw_nap();
     }
-    pthread_mutex_lock(lock);
+    pthread_mutex_lock(mutex);
 }
