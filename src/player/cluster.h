@@ -1,0 +1,49 @@
+/*
+ * The player's seam: what it needs of the nodes, beyond HTTP. On the real clock the lab owns the
+ * processes (real/cluster.c). In virtual time the simulator does.
+ *
+ * Every node listens before the player starts. Everything here runs on the player's loop.
+ */
+#ifndef PLAYER_CLUSTER_H
+#define PLAYER_CLUSTER_H
+
+#include <stddef.h>
+
+typedef struct cluster cluster;
+
+/* Indexes into the plan's services, and into that service's nodes. */
+typedef struct {
+    size_t service, node;
+} node_id;
+
+/* Starts a node that has exited. Later, never from inside this call, the cluster calls
+ * player_node_listens or player_node_exited. */
+void cluster_start_node(cluster *nodes, node_id which);
+
+/* SIGTERM, SIGKILL, SIGSTOP or SIGCONT, to a node that has not exited. As with a process, SIGKILL
+ * ends a stopped node, and SIGTERM waits for SIGCONT. The exit is reported later, never from inside
+ * this call. */
+void cluster_signal_node(cluster *nodes, node_id which, int signal_number);
+
+/* One value of /admin/state. True, false and null are the texts "true", "false" and "null". */
+typedef struct {
+    enum { STATE_ABSENT, STATE_NUMBER, STATE_TEXT } type;
+    double number;
+    const char *text;
+} state_value;
+
+/* A shortcut to one value of /admin/state, which holds for every node of a service. */
+typedef struct cluster_figure cluster_figure;
+
+/* `keys` is the path, such as {"dispatchers", "web", "queued"}. NULL means that there is no
+ * shortcut, and the player then gets that value from GET /admin/state. The cluster owns the
+ * figure. */
+const cluster_figure *cluster_find_figure(cluster *nodes, size_t service, const char *const *keys,
+                                          size_t key_count);
+
+/* Reads a node that listens. Figures of one resource are mostly neighbours. Texts must last until
+ * the next call. */
+void cluster_read_figures(cluster *nodes, node_id which, const cluster_figure *const *figures,
+                          size_t count, state_value *values);
+
+#endif
