@@ -1,23 +1,21 @@
 /*
  * Where a task's thread waits, so that one call can interrupt it whatever it is waiting for: time,
- * a connection, a socket or a release. One thread waits at a time. The lock inside is a leaf, so
- * notify and interrupt may be called under any other lock.
+ * CPU work, a connection, a socket or a release. One thread waits at a time. The lock inside is a
+ * leaf, so notify and interrupt may be called under any other lock.
  */
 #ifndef BASE_PARKER_H
 #define BASE_PARKER_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "system/system.h"
 
 typedef struct {
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    atomic_bool interrupted;
+    spw_mutex lock;
+    spw_cond changed;
+    uint32_t interrupted; /* written under the lock, and also read atomically without it */
     bool notified;
-    int wake_fd;   /* an eventfd while the thread is in parker_poll, otherwise -1 */
     int64_t limit; /* the spw_now() at which the parker interrupts itself */
+    void (*waker)(void *context);
+    void *waker_context;
 } parker;
 
 typedef enum { PARK_READY, PARK_TIMED_OUT, PARK_INTERRUPTED } park_result;
@@ -38,7 +36,11 @@ park_result parker_wait(parker *self, int64_t deadline);
 /* Ignores notifications. Returns false if interrupted. */
 bool parker_sleep(parker *self, int64_t duration);
 
-/* Waits for poll events on `fd`. `wake_fd` is a non-blocking eventfd, lent for the interruption. */
-park_result parker_poll(parker *self, int fd, short events, int wake_fd, int64_t deadline);
+/* Keeps a core busy for `duration` of CPU time. Returns false if interrupted. */
+bool parker_use_cpu(parker *self, int64_t duration);
+
+/* For a thread that is about to wait elsewhere, as in poll(). Until the waker is set back to NULL,
+ * parker_interrupt calls it, under the parker's lock. That wait must end at `limit` by itself. */
+void parker_set_waker(parker *self, void (*waker)(void *context), void *context);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-_Static_assert((int)REASON_DEADLINE == (int)SPW_REASON_DEADLINE,
+_Static_assert((int)REASON_DISPLACED == (int)SPW_REASON_DISPLACED,
                "the first reasons are the dispatcher's, in its order");
 
 #define TABLE_ROW(constant, name, status, help) [REASON_##constant] = {name, status, help},

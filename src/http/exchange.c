@@ -1,7 +1,7 @@
 /* A connection's way through its states: reading, deferring, and noticing that the client left. */
 #include "http/internal.h"
 
-#include "dispatch/spillway.h"
+#include "system/clock.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -63,8 +63,16 @@ bool http_is_from_loopback(const http_exchange *exchange);
 /* Whether jansson has failed to allocate since the request arrived: see base/json.h. */
 bool http_json_ran_out_of_memory(const http_exchange *exchange);
 
-/* These two return a new reference, or answer the request with what is wrong and return NULL.
- * Call them from the handler itself. */
+/* Valid until the handler returns. It may hold NUL, and does not end with one. */
+const char *http_body(const http_exchange *exchange, size_t *length);
+
+/* Gets each query parameter, decoded, and returns whether to go on. */
+typedef bool http_parameter_visitor(void *context, const char *name, const char *value);
+void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
+                           void *context);
+
+/* These two (input.c) return a new reference, or answer the request with what is wrong and return
+ * NULL. Call them from the handler itself. */
 json_t *http_query(http_exchange *exchange); /* an object of strings */
 json_t *http_json_body(http_exchange *exchange);
 

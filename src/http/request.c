@@ -1,13 +1,7 @@
 /* What a handler may ask about a request. */
 #include "http/internal.h"
 
-#include "base/text.h"
-
 #include <netinet/in.h>
-#include <string.h>
-
-/* The loop does the parsing, and a megabyte of "{}," would become 80 MB of empty maps. */
-enum { JSON_VALUES_MAX = 100000 };
 
 const char *http_method(const http_exchange *exchange)
 {
@@ -47,92 +41,30 @@ bool http_json_ran_out_of_memory(const http_exchange *exchange)
     return json_allocation_failures() != exchange->json_failures_at_arrival;
 }
 
-typedef struct {
-    json_t *parameters;
-    input_error error;
-    bool failed;
-} query_reader;
+const char *http_body(const http_exchange *exchange, size_t *length)
+{
+    *length = exchange->body_length;
+    return exchange->body ? exchange->body : "";
+}
 
-static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, const char *name,
-                                     const char *value)
+typedef struct {
+    http_parameter_visitor *visit;
+    void *context;
+} parameter_walk;
+
+static enum MHD_Result visit_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                       const char *value)
 {
     (void)kind;
-    query_reader *reader = context;
+    const parameter_walk *walk = context;
     if (name[0] == '\0' && !value)
         return MHD_YES; /* "?" alone, or "&&" */
-    /* Unchecked bytes are safe here: a schema escapes whatever it quotes. */
-    if (json_object_get(reader->parameters, name))
-        reader->failed =
-            !input_fail(&reader->error, NULL, "parameter %s is given twice", text_quote(name).text);
-    else if (json_object_set_new_nocheck(reader->parameters, name,
-                                         json_string_nocheck(value ? value : "")) != 0)
-        reader->failed = !input_out_of_memory(&reader->error);
-    return reader->failed ? MHD_NO : MHD_YES;
+    return walk->visit(walk->context, name, value ? value : "") ? MHD_YES : MHD_NO;
 }
 
-json_t *http_query(http_exchange *exchange)
+void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
+                           void *context)
 {
-    query_reader reader;
-    reader.parameters = json_object();
-    reader.failed = !reader.parameters && !input_out_of_memory(&reader.error);
-    if (!reader.failed)
-        MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, add_parameter,
-                                  &reader);
-    if (!reader.failed)
-        return reader.parameters;
-    json_decref(reader.parameters);
-    http_reply_input_error(exchange, &reader.error);
-    return NULL;
-}
-
-/* Nearly every value comes after one of these signs. */
-static size_t estimate_values(const char *text, size_t length)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < length; i++)
-        count += text[i] == ',' || text[i] == '[' || text[i] == '{';
-    return count;
-}
-
-static void refuse_json(http_exchange *exchange, json_error_t *error)
-{
-    enum json_error_code code = json_error_code(error);
-    if (code == json_error_stack_overflow) {
-        http_reply_problem(exchange, REASON_BAD_REQUEST, "the body is nested more than %d deep",
-                           JSON_PARSER_MAX_DEPTH);
-        return;
-    }
-    /* jansson goes on to quote the input, which may be a URL with its password. */
-    char *quotation = strstr(error->text, " near '");
-    if (quotation && code != json_error_duplicate_key)
-        *quotation = '\0';
-    http_reply_problem(exchange, REASON_BAD_REQUEST,
-                       "the body is not JSON: line %d, column %d: %s%s", error->line, error->column,
-                       error->text, code == json_error_invalid_utf8 ? "; send it as UTF-8" : "");
-}
-
-json_t *http_json_body(http_exchange *exchange)
-{
-    static const char mark[] = "\ufeff"; /* Windows starts a UTF-8 file with it */
-    const char *text = exchange->body ? exchange->body : "";
-    size_t length = exchange->body_length;
-    size_t start =
-        length >= strlen(mark) && memcmp(text, mark, strlen(mark)) == 0 ? strlen(mark) : 0;
-    if (estimate_values(text, length) > JSON_VALUES_MAX) {
-        http_reply_problem(exchange, REASON_TOO_LARGE, "the body has more than %d JSON values",
-                           JSON_VALUES_MAX);
-        return NULL;
-    }
-
-    json_error_t error;
-    json_t *body =
-        json_parse(text + start, length - start, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);
-    if (http_json_ran_out_of_memory(exchange)) {
-        json_decref(body);
-        http_reply_out_of_memory(exchange);
-        return NULL;
-    }
-    if (!body)
-        refuse_json(exchange, &error);
-    return body;
+    MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, visit_parameter,
+                              &(parameter_walk){visit, context});
 }

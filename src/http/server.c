@@ -4,7 +4,7 @@
  */
 #include "http/internal.h"
 
-#include "dispatch/spillway.h"
+#include "system/clock.h"
 
 #include <inttypes.h>
 #include <limits.h>

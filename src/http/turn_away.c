@@ -5,7 +5,7 @@
 #include "http/internal.h"
 
 #include "base/log.h"
-#include "dispatch/spillway.h"
+#include "system/clock.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "loop/loop.h"
 
 #include "base/macros.h"
-#include "dispatch/spillway.h"
+#include "system/clock.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,14 +1,14 @@
 /*
- * One slot of a pool, and the session in it. Only its borrower, or the pool while it is spare,
- * touches it.
+ * One slot of a pool, and the database session in it. This is the seam between the pool and
+ * PostgreSQL: connection.c implements it with libpq, and the simulator with a model. Each side also
+ * implements pg_url_is_valid, pg_query and pg_sleep from pool.h.
  *
- * A session is ended by half-closing its socket, which PostgreSQL notices even in mid-query
- * (client_connection_check_interval). PQcancel would block on a frozen server and could hit the
- * next query. The slot then stays CLOSING until the server closes its side, and opens no new
- * session before that: this is why the server never sees more sessions than the pool has slots.
+ * A connection is used by one thread at a time: its borrower or, while it is spare, the pool.
  *
- * An interrupted wait first goes on for a short grace. Without one, a request that was late only
- * because it had to open a session would close it, and make the next request late in turn.
+ *     NONE --reopen--> OPEN --begin_closing--> CLOSING --drop, or the next reopen--> NONE
+ *
+ * A slot opens no new session until the server has closed the old one. That is why the server
+ * never sees more sessions than the pool has slots.
  */
 #ifndef PG_CONNECTION_H
 #define PG_CONNECTION_H
@@ -17,36 +17,36 @@
 
 #include <sys/queue.h>
 
+/* Each side embeds this in a struct of its own. */
 struct pg_connection {
-    TAILQ_ENTRY(pg_connection) spare_link;
-    enum { SESSION_NONE, SESSION_OPEN, SESSION_CLOSING } state;
-    struct pg_conn *session;
-    int wake_fd;
-    uint64_t generation; /* of the URL that the session was opened with */
+    enum { SESSION_NONE, SESSION_OPEN, SESSION_CLOSING } state; /* the pool only reads it */
+
+    /* The rest is the pool's. */
+    TAILQ_ENTRY(pg_connection) link;
+    uint64_t url_generation; /* these two are what the session was opened with */
     int64_t statement_timeout;
-    int64_t closing_since;
-    int64_t grace;
-    int64_t grace_ends_at; /* 0 until the current query or opening is interrupted */
-    bool was_reset;        /* by the current query, which has undone our settings */
 };
 
-/* Returns NULL when out of memory or descriptors. */
+/* Returns a zeroed slot, or NULL when out of memory or descriptors. */
 pg_connection *pg_connection_create(void);
+/* Drops the session first. */
 void pg_connection_destroy(pg_connection *connection);
 
 /* Whether the session is open, outside a transaction, and has not heard from the server. */
 bool pg_connection_is_reusable(const pg_connection *connection);
 
+/* Cancels the session's query and asks the server to close. Does nothing unless it is OPEN. */
 void pg_connection_begin_closing(pg_connection *connection);
 
 /* Ends the session without waiting for the server to close its side. */
 void pg_connection_drop(pg_connection *connection);
 
-/* Sees the old session out, if there is one, and opens a new one. */
+/* Waits for the old session to close, if there is one, and opens a new one. Gives up after the
+ * settings' connect_timeout, or at `limit` if that comes first. */
 reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_settings *settings,
-                            const char *application_name, pg_message *error);
+                            const char *application_name, int64_t limit, pg_message *error);
 
-/* Sets the message and returns the status. */
-reason pg_fail(pg_message *error, reason status, const char *text);
+/* Sets the message and returns the reason. */
+reason pg_fail(pg_message *error, reason why, const char *text);
 
 #endif

@@ -1,83 +1,75 @@
 /*
- * Invariants, whenever the lock is free:
- *   - active + spares <= size, except that a cut in size revokes nothing that is lent out;
- *   - there are waiters only while active >= size, so a newcomer never overtakes one.
+ * A semaphore decides who may borrow, and in what order. With its permit a borrower takes a spare
+ * slot or makes a new one, and opens a session in it if it has no good one.
  *
- * The lock is never held across a wait, and only parker locks are taken under it.
+ * lent + spare_count <= size whenever the lock is free, except that a cut in size takes back
+ * nothing that is lent. The lock is never held across a wait, and may be held over the semaphore's.
  */
 #include "pg/connection.h"
 
-#include "dispatch/spillway.h"
+#include "base/semaphore.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* Lives on the stack of a thread in pg_acquire. */
-typedef struct claim {
-    TAILQ_ENTRY(claim) link;
-    parker *waiter;
-    bool granted;
-    pg_connection *connection; /* NULL if the grant is for a slot that has yet to be made */
-} claim;
+/* With `whenDown: wait`, the pause between two attempts to connect doubles within these bounds. */
+#define RETRY_PAUSE_MIN (10 * SPW_MILLISECOND)
+#define RETRY_PAUSE_MAX (250 * SPW_MILLISECOND)
+/* HikariCP's shortest connectionTimeout. With less, even a healthy database might not connect. */
+#define CONNECT_TIME_MIN (250 * SPW_MILLISECOND)
+
+TAILQ_HEAD(connection_list, pg_connection);
 
 struct pg_pool {
-    pthread_mutex_t lock;
-    pg_settings settings;
-    uint64_t generation; /* changes with the URL */
-    uint64_t opened;
-    uint32_t active, spare_count, waiter_count;
-    TAILQ_HEAD(spare_list, pg_connection) spares; /* open sessions first, closing ones last */
-    TAILQ_HEAD(, claim) waiters;
+    semaphore permits;
     char application_name[sizeof "spillway-" + SPW_NAME_MAX];
+
+    spw_mutex lock; /* guards the rest */
+    pg_settings settings;
     char url[PG_URL_MAX + 1];
+    uint64_t url_generation;
+    uint64_t opened;
+    uint32_t lent, spare_count, leaked_count; /* leaked connections count as lent too */
+    struct connection_list spares;            /* open sessions first, closing ones last */
+    struct connection_list leaked;
 };
 
-static pg_connection *take_spare(pg_pool *pool, pg_connection *spare)
+reason pg_fail(pg_message *error, reason why, const char *text)
 {
-    TAILQ_REMOVE(&pool->spares, spare, spare_link);
+    snprintf(error->text, sizeof error->text, "%s", text);
+    return why;
+}
+
+const char *pg_when_down_name(int value)
+{
+    static const char *const names[] = {[PG_DOWN_FAIL] = "fail", [PG_DOWN_WAIT] = "wait", NULL};
+    return names[value];
+}
+
+static pg_connection *remove_spare(pg_pool *pool, pg_connection *spare)
+{
+    TAILQ_REMOVE(&pool->spares, spare, link);
     pool->spare_count--;
     return spare;
 }
 
-static void grant(pg_pool *pool, claim *request)
+static void drop_excess_spares(pg_pool *pool)
 {
-    /* A new slot is quicker than one whose last session is still on its way out. */
-    pg_connection *spare = TAILQ_FIRST(&pool->spares);
-    bool room_for_new = pool->active + pool->spare_count < pool->settings.size;
-    if (spare && (spare->state == SESSION_OPEN || !room_for_new))
-        request->connection = take_spare(pool, spare);
-    request->granted = true;
-    pool->active++;
-}
-
-static void leave_queue(pg_pool *pool, claim *request)
-{
-    TAILQ_REMOVE(&pool->waiters, request, link);
-    pool->waiter_count--;
-}
-
-static void rebalance(pg_pool *pool)
-{
-    while (pool->spare_count > 0 && pool->active + pool->spare_count > pool->settings.size)
-        pg_connection_destroy(take_spare(pool, TAILQ_LAST(&pool->spares, spare_list)));
-
-    while (pool->waiter_count > 0 && pool->active < pool->settings.size) {
-        claim *first = TAILQ_FIRST(&pool->waiters);
-        leave_queue(pool, first);
-        grant(pool, first);
-        parker_notify(first->waiter);
-    }
+    while (pool->spare_count > 0 && pool->lent + pool->spare_count > pool->settings.size)
+        pg_connection_destroy(remove_spare(pool, TAILQ_LAST(&pool->spares, connection_list)));
 }
 
 pg_pool *pg_pool_create(const char *name, const pg_settings *settings)
 {
-    pg_pool *pool = calloc(1, sizeof *pool);
+    pg_pool *pool = malloc(sizeof *pool);
     if (!pool)
         return NULL;
-    pthread_mutex_init(&pool->lock, NULL);
+    *pool = (pg_pool){.lock = SPW_MUTEX_INITIALIZER};
+    semaphore_init(&pool->permits, 0, 0);
     TAILQ_INIT(&pool->spares);
-    TAILQ_INIT(&pool->waiters);
+    TAILQ_INIT(&pool->leaked);
     snprintf(pool->application_name, sizeof pool->application_name, "spillway-%s", name);
     pg_pool_reconfigure(pool, settings);
     return pool;
@@ -85,122 +77,164 @@ pg_pool *pg_pool_create(const char *name, const pg_settings *settings)
 
 void pg_pool_reconfigure(pg_pool *pool, const pg_settings *settings)
 {
-    /* A .env file or a YAML block leaves a line break, which libpq would take for part of a name.
-     */
+    /* A .env file or a YAML block leaves a line break, which libpq would read as part of a name. */
     char url[sizeof pool->url];
     snprintf(url, sizeof url, "%s", settings->url ? settings->url : "");
     size_t length = strlen(url);
     while (length > 0 && strchr("\r\n", url[length - 1]))
         url[--length] = '\0';
 
-    pthread_mutex_lock(&pool->lock);
-    pool->generation += strcmp(url, pool->url) != 0;
+    spw_mutex_lock(&pool->lock);
+    pool->url_generation += strcmp(url, pool->url) != 0;
     memcpy(pool->url, url, length + 1);
     pool->settings = *settings;
     pool->settings.url = pool->url;
-    rebalance(pool);
-    pthread_mutex_unlock(&pool->lock);
+    drop_excess_spares(pool);
+    semaphore_resize(&pool->permits, settings->size, settings->max_waiters);
+    spw_mutex_unlock(&pool->lock);
 }
 
 void pg_pool_destroy(pg_pool *pool)
 {
     if (!pool)
         return;
-    pool->settings.size = 0;
-    rebalance(pool);
-    pthread_mutex_destroy(&pool->lock);
+    TAILQ_CONCAT(&pool->spares, &pool->leaked, link);
+    while (!TAILQ_EMPTY(&pool->spares))
+        pg_connection_destroy(remove_spare(pool, TAILQ_FIRST(&pool->spares)));
+    semaphore_destroy(&pool->permits);
+    spw_mutex_destroy(&pool->lock);
     free(pool);
 }
 
 pg_snapshot pg_pool_observe(pg_pool *pool)
 {
-    pthread_mutex_lock(&pool->lock);
+    spw_mutex_lock(&pool->lock);
+    semaphore_snapshot permits = semaphore_observe(&pool->permits);
     pg_snapshot snapshot = {
-        .active = pool->active, .waiters = pool->waiter_count, .opened = pool->opened};
+        .active = permits.in_use,
+        .leaked = pool->leaked_count,
+        .waiters = permits.waiters,
+        .opened = pool->opened,
+    };
     const pg_connection *spare;
-    TAILQ_FOREACH (spare, &pool->spares, spare_link)
+    TAILQ_FOREACH (spare, &pool->spares, link)
         snapshot.idle += spare->state == SESSION_OPEN;
-    pthread_mutex_unlock(&pool->lock);
+    /* A borrower that has its permit but has yet to wake is about to take one of these. */
+    snapshot.idle -= MIN(snapshot.idle, permits.in_use - pool->lent);
+    spw_mutex_unlock(&pool->lock);
     return snapshot;
 }
 
-/* Call with the lock held; it is released for the wait. A grant wins over a timeout. */
-static reason await_grant(pg_pool *pool, claim *request, pg_message *error)
+static reason await_permit(pg_pool *pool, parker *waiter, int64_t deadline, pg_message *error)
 {
-    if (pool->url[0] == '\0')
-        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
-                       "no database is set: set DATABASE_URL or the pool's url");
-    if (pool->active < pool->settings.size) {
-        grant(pool, request);
+    switch (semaphore_acquire(&pool->permits, waiter, deadline)) {
+    case SEMAPHORE_ACQUIRED:
         return REASON_NONE;
-    }
-    if (pool->waiter_count >= pool->settings.max_waiters)
+    case SEMAPHORE_FULL:
         return pg_fail(error, REASON_POOL_FULL, "");
-
-    TAILQ_INSERT_TAIL(&pool->waiters, request, link);
-    pool->waiter_count++;
-    int64_t deadline = spw_now() + pool->settings.acquire_timeout;
-    park_result result = PARK_READY;
-    while (!request->granted && result == PARK_READY) {
-        pthread_mutex_unlock(&pool->lock);
-        result = parker_wait(request->waiter, deadline);
-        pthread_mutex_lock(&pool->lock);
+    case SEMAPHORE_TIMED_OUT:
+        return pg_fail(error, REASON_POOL_TIMEOUT, "");
+    default:
+        return REASON_INTERRUPTED;
     }
-    if (request->granted)
-        return REASON_NONE;
-    leave_queue(pool, request);
-    return result == PARK_INTERRUPTED ? REASON_INTERRUPTED
-                                      : pg_fail(error, REASON_POOL_TIMEOUT, "");
 }
 
-static reason open_session(pg_pool *pool, claim *request, pg_message *error)
+/* Returns NULL if the borrower should make a new slot, which is quicker than waiting for a spare's
+ * last session to close. */
+static pg_connection *take_slot(pg_pool *pool, bool *has_current_settings)
 {
-    if (!request->connection && !(request->connection = pg_connection_create()))
-        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
-                       "this server is out of memory or descriptors");
+    spw_mutex_lock(&pool->lock);
+    pg_connection *spare = TAILQ_FIRST(&pool->spares);
+    bool room_for_new = pool->lent + pool->spare_count < pool->settings.size;
+    pg_connection *slot =
+        spare && (spare->state == SESSION_OPEN || !room_for_new) ? remove_spare(pool, spare) : NULL;
+    pool->lent++;
+    *has_current_settings = slot && slot->url_generation == pool->url_generation &&
+                            slot->statement_timeout == pool->settings.statement_timeout;
+    spw_mutex_unlock(&pool->lock);
+    return slot;
+}
 
+static reason open_session(pg_pool *pool, pg_connection *slot, parker *waiter, int64_t limit,
+                           pg_message *error)
+{
     char url[sizeof pool->url];
-    pthread_mutex_lock(&pool->lock);
+    spw_mutex_lock(&pool->lock);
     pg_settings settings = pool->settings;
     settings.url = memcpy(url, pool->url, sizeof url);
-    bool moved = request->connection->generation != pool->generation;
-    request->connection->generation = pool->generation;
-    pthread_mutex_unlock(&pool->lock);
-    if (moved) /* perhaps because the server at the old URL no longer answers */
-        pg_connection_drop(request->connection);
+    bool url_changed = slot->url_generation != pool->url_generation;
+    slot->url_generation = pool->url_generation;
+    slot->statement_timeout = settings.statement_timeout;
+    spw_mutex_unlock(&pool->lock);
+    if (url_changed) /* perhaps because the old server no longer answers, so do not wait for it */
+        pg_connection_drop(slot);
     if (url[0] == '\0')
         return pg_fail(error, REASON_DATABASE_UNAVAILABLE, "the pool's url has just been removed");
 
-    reason status = pg_connection_reopen(request->connection, request->waiter, &settings,
-                                         pool->application_name, error);
-    pthread_mutex_lock(&pool->lock);
-    pool->opened += status == REASON_NONE;
-    pthread_mutex_unlock(&pool->lock);
-    return status;
+    reason why =
+        pg_connection_reopen(slot, waiter, &settings, pool->application_name, limit, error);
+    spw_mutex_lock(&pool->lock);
+    pool->opened += why == REASON_NONE;
+    spw_mutex_unlock(&pool->lock);
+    return why;
+}
+
+/* On failure the message is that of the last attempt that the deadline did not cut short. */
+static reason open_session_patiently(pg_pool *pool, pg_connection *slot, parker *waiter,
+                                     int64_t deadline, pg_message *error)
+{
+    pg_fail(error, REASON_DATABASE_UNAVAILABLE, "it did not answer within acquireTimeout");
+    for (int64_t pause = RETRY_PAUSE_MIN; spw_now() < deadline;
+         pause = MIN(2 * pause, RETRY_PAUSE_MAX)) {
+        pg_message cause;
+        reason why = open_session(pool, slot, waiter, deadline, &cause);
+        int64_t time_left = deadline - spw_now();
+        if (why != REASON_DATABASE_UNAVAILABLE || time_left <= 0)
+            return why;
+        *error = cause;
+        if (!parker_sleep(waiter, MIN(pause, time_left)))
+            return REASON_INTERRUPTED;
+    }
+    return REASON_DATABASE_UNAVAILABLE;
 }
 
 reason pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error)
 {
-    claim request = {.waiter = waiter};
-    pthread_mutex_lock(&pool->lock);
-    reason status = await_grant(pool, &request, error);
-    bool up_to_date = request.connection && request.connection->generation == pool->generation &&
-                      request.connection->statement_timeout == pool->settings.statement_timeout;
-    pthread_mutex_unlock(&pool->lock);
-    if (status != REASON_NONE)
-        return status;
+    spw_mutex_lock(&pool->lock);
+    pg_settings settings = pool->settings;
+    bool has_url = pool->url[0] != '\0';
+    spw_mutex_unlock(&pool->lock);
+    if (!has_url)
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                       "no database is set: set DATABASE_URL or the pool's url");
 
-    if (!parker_is_interrupted(waiter) &&
-        !(up_to_date && pg_connection_is_reusable(request.connection)))
-        status = open_session(pool, &request, error);
+    int64_t asked_at = spw_now();
+    reason why = await_permit(pool, waiter, asked_at + settings.acquire_timeout, error);
+    if (why)
+        return why;
+
+    bool has_current_settings;
+    pg_connection *slot = take_slot(pool, &has_current_settings);
     if (parker_is_interrupted(waiter))
-        status = REASON_INTERRUPTED;
-
-    if (status == REASON_NONE)
-        *connection = request.connection;
+        why = REASON_INTERRUPTED;
+    else if (has_current_settings && pg_connection_is_reusable(slot))
+        why = REASON_NONE;
+    else if (!slot && !(slot = pg_connection_create()))
+        why = pg_fail(error, REASON_DATABASE_UNAVAILABLE,
+                      "this server is out of memory or descriptors");
+    else if (settings.when_down == PG_DOWN_WAIT)
+        why = open_session_patiently(
+            pool, slot, waiter, asked_at + MAX(settings.acquire_timeout, CONNECT_TIME_MIN), error);
     else
-        pg_release(pool, request.connection);
-    return status;
+        why = open_session(pool, slot, waiter, SPW_FOREVER, error);
+    if (parker_is_interrupted(waiter))
+        why = REASON_INTERRUPTED;
+
+    if (why)
+        pg_release(pool, slot);
+    else
+        *connection = slot;
+    return why;
 }
 
 void pg_release(pg_pool *pool, pg_connection *connection)
@@ -213,15 +247,24 @@ void pg_release(pg_pool *pool, pg_connection *connection)
         connection = NULL;
     }
 
-    pthread_mutex_lock(&pool->lock);
-    pool->active--;
+    spw_mutex_lock(&pool->lock);
+    pool->lent--;
     if (connection) {
         if (connection->state == SESSION_OPEN)
-            TAILQ_INSERT_HEAD(&pool->spares, connection, spare_link);
+            TAILQ_INSERT_HEAD(&pool->spares, connection, link);
         else
-            TAILQ_INSERT_TAIL(&pool->spares, connection, spare_link);
+            TAILQ_INSERT_TAIL(&pool->spares, connection, link);
         pool->spare_count++;
     }
-    rebalance(pool);
-    pthread_mutex_unlock(&pool->lock);
+    drop_excess_spares(pool);
+    semaphore_release(&pool->permits, 1);
+    spw_mutex_unlock(&pool->lock);
+}
+
+void pg_leak(pg_pool *pool, pg_connection *connection)
+{
+    spw_mutex_lock(&pool->lock);
+    TAILQ_INSERT_TAIL(&pool->leaked, connection, link);
+    pool->leaked_count++;
+    spw_mutex_unlock(&pool->lock);
 }

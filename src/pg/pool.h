@@ -1,7 +1,7 @@
 /*
  * A bounded pool of PostgreSQL connections. Waiters are served in order of arrival. Connections
  * are opened when first needed and replaced when found dead, so the pool needs no database to
- * start and no thread of its own. Every wait goes through the caller's parker.
+ * start. Every wait goes through the caller's parker.
  */
 #ifndef PG_POOL_H
 #define PG_POOL_H
@@ -13,6 +13,15 @@
 
 enum { PG_URL_MAX = 2048 };
 
+/* What a borrower does when no session can be opened. */
+typedef enum {
+    PG_DOWN_FAIL, /* it fails at once */
+    PG_DOWN_WAIT  /* it keeps trying until acquire_timeout, as with HikariCP */
+} pg_when_down;
+
+/* "fail" or "wait"; NULL past the last value. */
+const char *pg_when_down_name(int value);
+
 typedef struct {
     const char *url; /* NULL for no database; the pool keeps a copy */
     uint32_t size;
@@ -20,6 +29,7 @@ typedef struct {
     int64_t acquire_timeout;
     int64_t connect_timeout;
     int64_t statement_timeout;
+    pg_when_down when_down;
 } pg_settings;
 
 /* The first column of a query's first row or, after a failure, what went wrong. It never holds a
@@ -30,6 +40,7 @@ typedef struct {
 
 typedef struct {
     uint32_t active; /* lent out, or being opened for a borrower */
+    uint32_t leaked; /* those of the active ones that will never come back */
     uint32_t idle;
     uint32_t waiters;
     uint64_t opened;
@@ -47,7 +58,7 @@ pg_pool *pg_pool_create(const char *name, const pg_settings *settings);
 /* Never blocks. Connections that the new settings have no place for go as they come back. */
 void pg_pool_reconfigure(pg_pool *pool, const pg_settings *settings);
 
-/* Every connection must have been released. Never blocks. */
+/* Every connection must have been released or leaked. Never blocks. */
 void pg_pool_destroy(pg_pool *pool);
 
 pg_snapshot pg_pool_observe(pg_pool *pool);
@@ -55,6 +66,9 @@ pg_snapshot pg_pool_observe(pg_pool *pool);
 /* On REASON_NONE the connection is the caller's until pg_release. */
 reason pg_acquire(pg_pool *pool, parker *waiter, pg_connection **connection, pg_message *error);
 void pg_release(pg_pool *pool, pg_connection *connection);
+/* In place of pg_release: the session stays open, and holds its slot until the pool is destroyed.
+ */
+void pg_leak(pg_pool *pool, pg_connection *connection);
 
 /* An interruption cancels the query in PostgreSQL, unless it ends within a moment. After any
  * failure, release the connection. `takes` is how long the query lasts in a simulation. */

@@ -1,5 +1,5 @@
 /* /async/limit: five ways in which Spring applications limit concurrency. */
-#include "probes/quota.h"
+#include "base/semaphore.h"
 #include "probes/rig.h"
 
 #include <sys/param.h>
@@ -19,7 +19,7 @@ typedef struct {
     variant variant;
     uint32_t limit, tasks;
     rig rig;
-    quota semaphore;
+    semaphore semaphore;
     uint32_t peak_queued;
     bool deadlocked;
 } trial;
@@ -49,42 +49,43 @@ static void submit_all(trial *self, rig_work *work)
 
 /* ---- The semaphore variants ---- */
 
-static bool hold_then_give_back(rig_task *task)
+static bool hold_then_release(rig_task *task)
 {
     trial *self = task->rig->context;
     rig_hold(task);
-    quota_give_back(&self->semaphore, 1);
+    semaphore_release(&self->semaphore, 1);
     return true;
 }
 
 static bool take_then_hold(rig_task *task)
 {
     trial *self = task->rig->context;
-    quota_claim claim = {1, .waiter = &task->parker};
-    quota_request(&self->semaphore, &claim);
+    semaphore_claim claim = {1, .waiter = &task->parker};
+    semaphore_request(&self->semaphore, &claim);
     parker_notify(&task->rig->probe->parker);
-    return quota_wait(&self->semaphore, &claim, SPW_FOREVER) && hold_then_give_back(task);
+    return semaphore_wait(&self->semaphore, &claim, SPW_FOREVER) == SEMAPHORE_ACQUIRED &&
+           hold_then_release(task);
 }
 
 static bool each_holds_or_waits(void *context)
 {
     trial *self = context;
-    return rig_count(&self->rig).holding + quota_count_waiters(&self->semaphore) ==
+    return rig_count(&self->rig).holding + semaphore_observe(&self->semaphore).waiters ==
            spw_observe(self->rig.dispatcher).ledger.running;
 }
 
 static void take_before_each_submit(trial *self)
 {
     for (uint32_t i = 0; i < self->tasks; i++) {
-        quota_claim claim = {1, .waiter = &self->rig.probe->parker};
-        bool blocked = !quota_request(&self->semaphore, &claim);
+        semaphore_claim claim = {1, .waiter = &self->rig.probe->parker};
+        bool blocked = semaphore_request(&self->semaphore, &claim) == SEMAPHORE_QUEUED;
         if (blocked && !self->rig.all_released) {
             rig_settle(&self->rig);
             rig_release_all(&self->rig);
         }
-        if (!quota_wait(&self->semaphore, &claim, SPW_FOREVER))
+        if (semaphore_wait(&self->semaphore, &claim, SPW_FOREVER) != SEMAPHORE_ACQUIRED)
             return;
-        rig_task *task = rig_prepare(&self->rig, hold_then_give_back);
+        rig_task *task = rig_prepare(&self->rig, hold_then_release);
         task->blocked_its_submitter = blocked;
         rig_send(task);
     }
@@ -177,7 +178,7 @@ json_t *probe_limit(probe *self)
     bool nested = limited.variant == NESTED;
     if (nested)
         limited.tasks = limited.limit;
-    limited.semaphore = (quota)QUOTA_INITIALIZER(limited.semaphore, limited.limit);
+    semaphore_init(&limited.semaphore, limited.limit, SEMAPHORE_UNBOUNDED);
     limited.rig =
         (rig){self, limited.tasks * (nested ? 2 : 1), &limited, .release_when_blocked = !nested};
 
@@ -190,5 +191,6 @@ json_t *probe_limit(probe *self)
         report = report_on(&limited);
     }
     rig_close(&limited.rig);
+    semaphore_destroy(&limited.semaphore);
     return report;
 }

@@ -1,7 +1,7 @@
 #include "probes/probe.h"
 
 #include "base/duration.h"
-#include "probes/quota.h"
+#include "base/semaphore.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,14 +10,15 @@
 
 /* Every probe's largest sizes fit in it, so a wait for it can always end. */
 static struct {
-    quota quota;
+    semaphore permits;
     const char *name;
 } budget[PROBE_RESOURCES] = {
-#define RESOURCE(index, size, name) [index] = {QUOTA_INITIALIZER(budget[index].quota, size), name}
+#define RESOURCE(index, size, name) \
+    [index] = {SEMAPHORE_INITIALIZER(budget[index].permits, size, SEMAPHORE_UNBOUNDED), name}
     RESOURCE(LIVE_TURN, 1, "the turn on the live dispatchers"),
     RESOURCE(DATABASE_TURN, 1, "the turn on the database"),
     RESOURCE(PROBE_THREADS, 2048, "the threads that probes share"),
-    RESOURCE(PROBE_MEMORY, (size_t)256 * 1024 * 1024, "the memory that probes share"),
+    RESOURCE(PROBE_MEMORY, 256 * 1024 * 1024, "the memory that probes share"),
 };
 
 bool probe_fail(probe *self, reason why, const char *format, ...)
@@ -60,12 +61,13 @@ bool probe_reserve(probe *self, probe_needs needs)
 {
     int64_t deadline = spw_now() + PATIENCE_FOR_BUDGET;
     for (probe_resource each = 0; each < PROBE_RESOURCES; each++) {
-        quota_claim claim = {needs.of[each], .waiter = &self->parker};
-        if (claim.amount > 0 && !quota_request(&budget[each].quota, &claim) &&
-            !quota_wait(&budget[each].quota, &claim, deadline))
+        semaphore_claim claim = {(uint32_t)needs.of[each], .waiter = &self->parker};
+        if (claim.permits > 0 &&
+            semaphore_request(&budget[each].permits, &claim) == SEMAPHORE_QUEUED &&
+            semaphore_wait(&budget[each].permits, &claim, deadline) != SEMAPHORE_ACQUIRED)
             return probe_fail(self, REASON_PROBE_BUSY, "other probes had %s for %s",
                               budget[each].name, duration_format(PATIENCE_FOR_BUDGET).text);
-        self->reserved.of[each] = claim.amount;
+        self->reserved.of[each] = claim.permits;
     }
     return true;
 }
@@ -73,7 +75,7 @@ bool probe_reserve(probe *self, probe_needs needs)
 void probe_give_back(probe *self)
 {
     for (probe_resource each = 0; each < PROBE_RESOURCES; each++)
-        quota_give_back(&budget[each].quota, self->reserved.of[each]);
+        semaphore_release(&budget[each].permits, (uint32_t)self->reserved.of[each]);
 }
 
 bool probe_await(probe *self, bool (*holds)(void *context), void *context)
