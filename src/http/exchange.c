@@ -14,8 +14,10 @@
  * turns. Until then libmicrohttpd just asks again on each. */
 enum { TURNS_BEFORE_SUSPENDING = 2 };
 
+enum { HANGUPS_PER_TURN = 64 };
+
 #define ALL_BODIES_MAX ((size_t)64 * HTTP_BODY_MAX)
-/* libmicrohttpd misses an end of input that arrives together with data, so we see to those. */
+/* libmicrohttpd misses an end of input that arrives together with data, so a timer covers it. */
 #define TIME_AFTER_HANGUP SPW_SECOND
 
 static const http_error no_room_for_body = {503, REASON_SERVER_BUSY,
@@ -36,14 +38,21 @@ static void await_client(http_exchange *exchange)
         loop_timer_start(exchange->server->loop, timer, exchange->expires_at);
 }
 
-/* libmicrohttpd does not watch a suspended connection, so this is how its client is missed. */
-static void on_hangup(loop_watch *watch)
+static void on_hangup(http_exchange *exchange)
 {
-    http_exchange *exchange = CONTAINER_OF(watch, http_exchange, hangup);
     exchange->client_left = true;
     await_client(exchange);
     if (exchange->state == DEFERRED)
         exchange->on_abandoned(exchange->context);
+}
+
+/* libmicrohttpd does not watch a suspended connection, so this is how we hear of its client. */
+void exchange_on_hangups(loop_watch *hangups)
+{
+    struct epoll_event events[HANGUPS_PER_TURN];
+    int count = epoll_wait(hangups->fd, events, HANGUPS_PER_TURN, 0);
+    for (int i = 0; i < count; i++)
+        on_hangup(events[i].data.ptr);
 }
 
 static http_exchange *open_exchange(http_server *server, struct MHD_Connection *connection)
@@ -51,8 +60,9 @@ static http_exchange *open_exchange(http_server *server, struct MHD_Connection *
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
     server->unannounced -= server->unannounced > 0;
     http_exchange *exchange = calloc(1, sizeof *exchange);
-    if (!exchange ||
-        !loop_watch_start(server->loop, fd, EPOLLRDHUP | EPOLLONESHOT, &exchange->hangup)) {
+    struct epoll_event hangup = {EPOLLRDHUP | EPOLLONESHOT, .data.ptr = exchange};
+    if (!exchange || epoll_ctl(server->hangup_set, EPOLL_CTL_ADD, fd, &hangup) != 0) {
+        listener_log_drop();
         free(exchange);
         shutdown(fd, SHUT_RDWR);
         return NULL;
@@ -60,7 +70,6 @@ static http_exchange *open_exchange(http_server *server, struct MHD_Connection *
     exchange->server = server;
     exchange->connection = connection;
     exchange->fd = fd;
-    exchange->hangup.on_ready = on_hangup;
     exchange->client_timer.on_due = on_client_timer;
     await_client(exchange);
     LIST_INSERT_HEAD(&server->exchanges, exchange, link);
@@ -95,10 +104,12 @@ void exchange_on_connection(void *server, struct MHD_Connection *connection, voi
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         *exchange = open_exchange(server, connection);
     } else if (closed) {
-        /* Closing the socket takes its watch away. */
+        /* Closing the socket takes it out of the hangup set. */
         finish_request(closed);
         loop_timer_stop(closed->server->loop, &closed->client_timer);
         closed->server->counters.connections--;
+        if (closed->server->counters.short_of_memory)
+            listener_check_memory(closed->server);
         LIST_REMOVE(closed, link);
         free(closed);
         *exchange = NULL;
@@ -148,9 +159,8 @@ static bool is_reading(const http_exchange *exchange)
 
 static void send_error(const http_exchange *exchange, const http_error *why)
 {
-    char id[REQUEST_ID_SIZE];
     turn_away_reply(exchange->server, exchange->fd, why,
-                    exchange->state == READING_BODY ? reply_request_id(exchange, id) : NULL);
+                    exchange->state == READING_BODY ? exchange : NULL);
 }
 
 static void cut_off(http_exchange *exchange, const http_error *why)
@@ -185,7 +195,7 @@ void exchange_abandon(http_exchange *exchange)
 static enum MHD_Result turn_away(http_exchange *exchange, const http_error *why)
 {
     send_error(exchange, why);
-    loop_watch_stop(exchange->server->loop, &exchange->hangup);
+    epoll_ctl(exchange->server->hangup_set, EPOLL_CTL_DEL, exchange->fd, NULL);
     int fd = fcntl(exchange->fd, F_DUPFD_CLOEXEC, 0);
     if (fd >= 0)
         turn_away_close(exchange->server, fd);

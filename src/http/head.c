@@ -23,20 +23,26 @@ static const http_error spaced_name = {400, REASON_BAD_REQUEST,
 static const http_error unclear_end = {
     400, REASON_BAD_REQUEST,
     "send either one Content-Length or, in HTTP/1.1, Transfer-Encoding: chunked"};
+static const http_error two_hosts = {400, REASON_BAD_REQUEST, "send only one Host header"};
 static const http_error no_tunnels = {501, REASON_NOT_IMPLEMENTED, "this server is not a proxy"};
 
 typedef struct {
     bool may_be_chunked;
-    bool length_given;
+    bool length_given, host_given;
     size_t parsed_size;
     const http_error *fault;
 } header_scan;
 
-/* A proxy in front might see an unclear request end elsewhere, so its connection cannot go on. */
+/* A proxy in front might read an ambiguous request differently, so its connection is closed. */
 static const http_error *check_header(header_scan *self, const char *name, const char *value)
 {
     if (strpbrk(name, " \t"))
         return &spaced_name;
+    if (strcasecmp(name, MHD_HTTP_HEADER_HOST) == 0) {
+        bool repeated = self->host_given;
+        self->host_given = true;
+        return repeated ? &two_hosts : NULL;
+    }
     bool is_length = strcasecmp(name, MHD_HTTP_HEADER_CONTENT_LENGTH) == 0;
     if (!is_length && strcasecmp(name, MHD_HTTP_HEADER_TRANSFER_ENCODING) != 0) {
         if (strcasecmp(name, MHD_HTTP_HEADER_COOKIE) == 0)

@@ -45,8 +45,9 @@ void http_stop(http_server *server);
 
 typedef struct {
     uint32_t connections;
-    uint32_t waiting;                    /* deferred requests */
-    uint32_t sending;                    /* replies not yet written out */
+    uint32_t waiting;     /* deferred requests */
+    uint32_t sending;     /* replies not yet written out */
+    bool short_of_memory; /* so work should be refused, to leave room for operations */
     uint64_t replies[HTTP_STATUS_LIMIT]; /* by status */
 } http_counters;
 const http_counters *http_count(const http_server *server);
@@ -103,9 +104,14 @@ typedef struct http_response {
     /* Optional. Sets `body`, `length` and `headers`. It is called inside http_reply, and only if
      * they are needed: the simulator's clients seldom read them. */
     void (*render)(struct http_response *self);
+
+    /* Optional. With this the body is not copied, but borrowed until this is called. A JSON body
+     * must then be `laid_out`. */
+    void (*release)(void *context);
+    void *release_context;
 } http_response;
 
-/* Everything is copied. A 503 gets Retry-After, and a 401 WWW-Authenticate. */
+/* The response is copied. A 503 gets Retry-After, and a 401 WWW-Authenticate. */
 void http_reply(http_exchange *exchange, http_response *response);
 
 /* ---- JSON and problems (problem.c), which are built on the functions above ---- */

@@ -22,7 +22,6 @@ struct http_exchange {
     http_server *server;
     struct MHD_Connection *connection;
     LIST_ENTRY(http_exchange) link;
-    loop_watch hangup;
     loop_timer client_timer; /* may be due before `expires_at`, and is then started again */
     int fd;
     enum { IDLE, READING_HEAD, READING_BODY, HANDLING, DEFERRED, SENDING, CUT_OFF } state;
@@ -42,8 +41,8 @@ struct http_exchange {
     struct MHD_Response *response; /* from the reply until the request is over */
 };
 
-/* A socket that has had its last word. Closing it with input unread would reset the connection
- * and could destroy the reply, so its input is thrown away for a moment first. */
+/* A socket that has been sent its last reply. Closing it with input unread would reset the
+ * connection and could destroy the reply, so its input is thrown away for a moment first. */
 typedef struct {
     loop_watch readable;
     http_server *server; /* NULL if the slot is free */
@@ -61,7 +60,12 @@ struct http_server {
     void *context;
     http_counters counters;
     LIST_HEAD(, http_exchange) exchanges;
-    size_t body_bytes;   /* allocated by all exchanges together */
+    size_t body_bytes; /* allocated by all exchanges together */
+
+    /* An epoll set of its own, so that a crowd that leaves does not come before a new client. */
+    int hangup_set;
+    loop_watch hangups;
+
     unsigned idle_polls; /* since libmicrohttpd last had anything for us */
 
     int listener; /* -1 once closed */
@@ -75,6 +79,10 @@ struct http_server {
 
 /* listener.c */
 bool listener_open(http_server *server, const address *where, input_error *error);
+/* Brings counters.short_of_memory up to date. */
+void listener_check_memory(http_server *server);
+/* Logs that a client had to be dropped without a reply. */
+void listener_log_drop(void);
 
 /* Why a connection cannot go on. */
 typedef struct {
@@ -92,14 +100,15 @@ extern const http_error body_too_large;
 enum { REQUEST_ID_SIZE = 256 };
 const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST_ID_SIZE]);
 
-/* turn_away.c. `request_id` may be NULL. */
-void turn_away_reply(http_server *server, int fd, const http_error *why, const char *request_id);
+/* turn_away.c. `request` is NULL unless its head has been read. */
+void turn_away_reply(http_server *server, int fd, const http_error *why,
+                     const http_exchange *request);
 /* Takes the socket, and lets it linger. */
 void turn_away_close(http_server *server, int fd);
 /* Closes every lingering socket. */
 void turn_away_stop(http_server *server);
 
-/* exchange.c: libmicrohttpd's callbacks */
+/* exchange.c: callbacks of libmicrohttpd and the loop */
 void exchange_on_connection(void *server, struct MHD_Connection *connection, void **exchange,
                             enum MHD_ConnectionNotificationCode event);
 void *exchange_on_target(void *server, const char *target, struct MHD_Connection *connection);
@@ -108,6 +117,7 @@ enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *connect
                                     const char *upload, size_t *upload_length, void **state);
 void exchange_on_completed(void *server, struct MHD_Connection *connection, void **exchange,
                            enum MHD_RequestTerminationCode how);
+void exchange_on_hangups(loop_watch *hangups);
 /* Answers the request, whatever state it is in, because the server is about to stop. */
 void exchange_abandon(http_exchange *exchange);
 /* Takes the response, which is NULL if there was no memory to make one. */

@@ -5,7 +5,7 @@
 #include "http/internal.h"
 
 #include "base/log.h"
-#include "system/clock.h"
+#include "system/system.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -17,7 +17,7 @@
 #define ACCEPT_PAUSE (50 * SPW_MILLISECOND)
 
 /* The kernel caps the backlog at net.core.somaxconn. */
-enum { BACKLOG = 65535, ACCEPTS_A_TURN = 256 };
+enum { BACKLOG = 65535, ACCEPTS_PER_TURN = 64 };
 
 static const http_error too_many_connections = {503, REASON_SERVER_BUSY,
                                                 "the server has as many connections as it allows"};
@@ -30,6 +30,22 @@ static void set_accepting(http_server *server, bool accepting)
         loop_watch_stop(server->loop, &server->acceptable);
     server->accepting =
         accepting && loop_watch_start(server->loop, server->listener, EPOLLIN, &server->acceptable);
+}
+
+/* Each waiting request has a connection, so it is enough to look when one opens or closes. Threads
+ * stop being started earlier, when a sixteenth is left. */
+void listener_check_memory(http_server *server)
+{
+    bool is_short = spw_address_space_is_below(32);
+    if (is_short && !server->counters.short_of_memory && log_has_budget())
+        log_line(LOG_WARNING, NULL, "refusing work: the address space (ulimit -v) is nearly full");
+    server->counters.short_of_memory = is_short;
+}
+
+void listener_log_drop(void)
+{
+    if (log_has_budget())
+        log_line(LOG_ERROR, NULL, "dropped a client without a reply: out of memory");
 }
 
 static void accept_clients(http_server *server, int most)
@@ -55,7 +71,8 @@ static void accept_clients(http_server *server, int most)
             turn_away_close(server, fd);
         } else {
             server->unannounced++;
-            MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size);
+            if (MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size) != MHD_YES)
+                listener_log_drop();
         }
     }
 }
@@ -63,7 +80,8 @@ static void accept_clients(http_server *server, int most)
 static void on_acceptable(loop_watch *watch)
 {
     http_server *server = CONTAINER_OF(watch, http_server, acceptable);
-    accept_clients(server, ACCEPTS_A_TURN);
+    listener_check_memory(server);
+    accept_clients(server, ACCEPTS_PER_TURN);
 }
 
 static void retry_accepting(loop_timer *timer)

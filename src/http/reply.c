@@ -38,6 +38,18 @@ const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST
     return given && *given ? text_escape(escaped, REQUEST_ID_SIZE, given) : NULL;
 }
 
+static struct MHD_Response *create_response(const http_response *reply)
+{
+    void *body = (void *)reply->body;
+    if (!reply->release)
+        return MHD_create_response_from_buffer(reply->length, body, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
+        reply->length, body, reply->release, reply->release_context);
+    if (!response)
+        reply->release(reply->release_context);
+    return response;
+}
+
 /* Sends the body as it is. */
 static void send_response(http_exchange *exchange, const http_response *reply)
 {
@@ -55,8 +67,7 @@ static void send_response(http_exchange *exchange, const http_response *reply)
         {"Connection", closes ? "close" : NULL},
         {0},
     };
-    struct MHD_Response *response =
-        MHD_create_response_from_buffer(reply->length, (void *)reply->body, MHD_RESPMEM_MUST_COPY);
+    struct MHD_Response *response = create_response(reply);
     if (response && !(add_headers(response, common) && add_headers(response, reply->headers))) {
         MHD_destroy_response(response);
         response = NULL;

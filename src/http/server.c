@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 enum { IDLE_POLLS_MAX = 16 };
 
@@ -29,7 +30,10 @@ static bool start_daemon(http_server *server)
         MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1,
         MHD_OPTION_END);
     /* clang-format on */
+    server->hangup_set = epoll_create1(EPOLL_CLOEXEC);
+    server->hangups.on_ready = exchange_on_hangups;
     return server->daemon &&
+           loop_watch_start(server->loop, server->hangup_set, EPOLLIN, &server->hangups) &&
            loop_watch_start(server->loop,
                             MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
                             EPOLLIN, NULL);
@@ -43,7 +47,8 @@ http_server *http_start(event_loop *loop, const address *where, const http_setti
         input_out_of_memory(error);
         return NULL;
     }
-    *server = (http_server){.loop = loop, .handler = handler, .context = context, .listener = -1};
+    *server = (http_server){
+        .loop = loop, .handler = handler, .context = context, .listener = -1, .hangup_set = -1};
     http_reconfigure(server, settings);
     if (listener_open(server, where, error) &&
         (start_daemon(server) || input_fail(error, NULL, "libmicrohttpd would not start")))
@@ -69,8 +74,9 @@ const http_counters *http_count(const http_server *server)
     return &server->counters;
 }
 
-/* No timeouts are set in the daemon, so it has one only when it has work in hand. 0.9.75 claims
- * that for ever of a chunk header that overflows its buffer, which must not spin the loop. */
+/* We give the daemon no timeouts, so it reports one only when it has work left over. Version 0.9.75
+ * reports one for ever after a chunk header overflows its buffer, and that must not spin the loop.
+ */
 static int64_t time_until_needed(http_server *server)
 {
     MHD_UNSIGNED_LONG_LONG ignored;
@@ -104,5 +110,7 @@ void http_stop(http_server *server)
         MHD_stop_daemon(server->daemon);
     }
     turn_away_stop(server);
+    if (server->hangup_set >= 0)
+        close(server->hangup_set);
     free(server);
 }

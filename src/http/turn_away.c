@@ -1,6 +1,6 @@
 /*
- * Last words: a problem written straight to a socket, for a client that libmicrohttpd does not have
- * or cannot answer, as in the middle of a body.
+ * Writes a problem straight to a socket and closes it, for a client that libmicrohttpd does not
+ * have or cannot answer, as in the middle of a body.
  */
 #include "http/internal.h"
 
@@ -9,14 +9,17 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/epoll.h>
+#include <time.h>
 #include <unistd.h>
 
 #define LINGER_TIME (2 * SPW_SECOND)
 
-enum { DISCARDS_A_TURN = 16 };
+enum { DISCARDS_PER_TURN = 16 };
 
-void turn_away_reply(http_server *server, int fd, const http_error *why, const char *request_id)
+void turn_away_reply(http_server *server, int fd, const http_error *why,
+                     const http_exchange *request)
 {
     char body[HTTP_PROBLEM_SIZE];
     size_t length = http_problem_text(body, why->status, why->reason, why->detail);
@@ -24,16 +27,24 @@ void turn_away_reply(http_server *server, int fd, const http_error *why, const c
     if (why->status == MHD_HTTP_SERVICE_UNAVAILABLE)
         snprintf(retry_after, sizeof retry_after, "Retry-After: %s\r\n", server->retry_after);
 
+    char id[REQUEST_ID_SIZE];
+    const char *request_id = request ? reply_request_id(request, id) : NULL;
     char echo[REQUEST_ID_SIZE + 16] = "";
     if (request_id)
         snprintf(echo, sizeof echo, "X-Request-Id: %s\r\n", request_id);
 
+    char date[40];
+    struct tm utc;
+    strftime(date, sizeof date, "%a, %d %b %Y %T GMT", gmtime_r(&(time_t){time(NULL)}, &utc));
+
+    bool is_head = request && strcmp(request->method, MHD_HTTP_METHOD_HEAD) == 0;
     char reply[HTTP_PROBLEM_SIZE + 1024];
-    int size = snprintf(reply, sizeof reply,
-                        "HTTP/1.1 %u %s\r\nConnection: close\r\nContent-Type: " HTTP_PROBLEM
-                        "\r\nContent-Length: %zu\r\nSpillway-Node: %s\r\n%s%s\r\n%s",
-                        why->status, http_status_title(why->status), length, server->settings.node,
-                        retry_after, echo, body);
+    int size =
+        snprintf(reply, sizeof reply,
+                 "HTTP/1.1 %u %s\r\nDate: %s\r\nConnection: close\r\nContent-Type: " HTTP_PROBLEM
+                 "\r\nContent-Length: %zu\r\nSpillway-Node: %s\r\n%s%s\r\n%s",
+                 why->status, http_status_title(why->status), date, length, server->settings.node,
+                 retry_after, echo, is_head ? "" : body);
     send(fd, reply, (size_t)size, MSG_DONTWAIT);
     server->counters.replies[why->status]++;
     if (log_has_budget())
@@ -55,7 +66,7 @@ static void stop_lingering(lingering_socket *socket)
 /* Returns whether more may come. */
 static bool discard_input(int fd)
 {
-    for (int i = 0; i < DISCARDS_A_TURN; i++) {
+    for (int i = 0; i < DISCARDS_PER_TURN; i++) {
         char unwanted[16384];
         ssize_t count = recv(fd, unwanted, sizeof unwanted, MSG_DONTWAIT);
         if (count <= 0)

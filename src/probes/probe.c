@@ -5,6 +5,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define PATIENCE_FOR_BUDGET (30 * SPW_SECOND)
 
@@ -72,10 +73,13 @@ bool probe_reserve(probe *self, probe_needs needs)
     return true;
 }
 
-void probe_give_back(probe *self)
+void probe_release_all_but(probe *self, size_t bytes)
 {
+    probe_needs kept = {{[PROBE_MEMORY] = MIN(bytes, self->reserved.of[PROBE_MEMORY])}};
     for (probe_resource each = 0; each < PROBE_RESOURCES; each++)
-        semaphore_release(&budget[each].permits, (uint32_t)self->reserved.of[each]);
+        semaphore_release(&budget[each].permits,
+                          (uint32_t)(self->reserved.of[each] - kept.of[each]));
+    self->reserved = kept;
 }
 
 bool probe_await(probe *self, bool (*holds)(void *context), void *context)

@@ -55,9 +55,10 @@ static inline bool probe_has_stopped(probe *self)
 /* Reads the query over the defaults in `parameters`. */
 bool probe_read(probe *self, const field *schema, void *parameters);
 
-/* Waits for a share of the budget, which is the probe's until it ends. Call it once. */
+/* Waits for a share of the budget, which is the probe's until it is released. Call it once. */
 bool probe_reserve(probe *self, probe_needs needs);
-void probe_give_back(probe *self);
+/* Releases that share, except for up to `bytes` of memory. */
+void probe_release_all_but(probe *self, size_t bytes);
 
 /* Asks again whenever the parker is notified. Returns false if the probe stopped first. */
 bool probe_await(probe *self, bool (*holds)(void *context), void *context);

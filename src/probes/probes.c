@@ -13,6 +13,7 @@ typedef struct {
     node *node;
     spw_task task;
     loop_message ended;
+    loop_timer time_limit;   /* it also covers the time in the coordinator's queue */
     http_exchange *exchange; /* for the loop only; NULL once answered */
 
     /* Set by the coordinator, unless it was stopped or ran out of memory. */
@@ -50,7 +51,7 @@ static bool coordinate(spw_task *task)
     } else {
         json_decref(body);
     }
-    probe_give_back(&self->probe);
+    probe_release_all_but(&self->probe, self->text ? self->length : 0);
     return finished;
 }
 
@@ -82,30 +83,50 @@ static void refuse(http_exchange *exchange, const spw_task *task)
                            COORDINATOR " is running as many probes as it accepts");
 }
 
-static void answer(const probe_call *self)
+static void free_call(void *context)
 {
-    if (self->text)
+    probe_call *self = context;
+    probe_release_all_but(&self->probe, 0);
+    free(self->text);
+    free(self);
+}
+
+/* Takes the call. A report counts against the probes' memory until its client has read it. */
+static void answer(probe_call *self)
+{
+    if (self->text) {
         http_reply(self->exchange,
                    &(http_response){self->status, self->status == 200 ? HTTP_JSON : HTTP_PROBLEM,
-                                    self->text, self->length, .laid_out = true});
-    else if (self->task.result.reason != SPW_REASON_NONE)
+                                    self->text, self->length, .reason = self->probe.failure,
+                                    .laid_out = true, .release = free_call,
+                                    .release_context = self});
+        return;
+    }
+    if (self->task.result.reason != SPW_REASON_NONE)
         refuse(self->exchange, &self->task);
     else
         http_reply_out_of_memory(self->exchange);
+    free_call(self);
 }
 
 static void on_ended(loop_message *message)
 {
     probe_call *self = CONTAINER_OF(message, probe_call, ended);
-    if (self->exchange)
-        answer(self);
-    free(self->text);
+    loop_timer_stop(self->node->loop, &self->time_limit);
     json_decref(self->probe.input);
     json_decref(self->probe.problem);
     parker_destroy(&self->probe.parker);
     pthread_mutex_destroy(&self->probe.lock);
     node_end_work(self->node, self->probe.topology);
-    free(self);
+    if (self->exchange)
+        answer(self);
+    else
+        free_call(self);
+}
+
+static void on_time_limit(loop_timer *timer)
+{
+    spw_expire(&CONTAINER_OF(timer, probe_call, time_limit)->task);
 }
 
 static void on_abandoned(void *context)
@@ -159,9 +180,11 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
         .node = server,
         .task = {.detached = true, coordinate, on_done, interrupt, self},
         .ended.on_delivery = on_ended,
+        .time_limit.on_due = on_time_limit,
         .exchange = exchange,
     };
     parker_init(&self->probe.parker, http_arrival(exchange) + PROBE_TIME_LIMIT);
+    loop_timer_start(server->loop, &self->time_limit, self->probe.parker.limit);
     node_begin_work(server, current);
     http_defer(exchange, on_abandoned, self);
     spw_submit(coordinator, &self->task); /* the config allows no policy there but abort */

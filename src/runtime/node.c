@@ -115,6 +115,7 @@ spw_reason node_admission(const node *self)
     if (self->phase != NODE_SERVING)
         return SPW_REASON_SHUTDOWN;
     bool busy = http_count(self->http)->waiting >= self->max_waiting ||
+                http_count(self->http)->short_of_memory ||
                 node_has_too_much_work(self, self->topologies.current);
     return busy ? SPW_REASON_SERVER_BUSY : SPW_REASON_NONE;
 }

@@ -2,12 +2,15 @@
 #include "system/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -47,8 +50,26 @@ bool spw_cond_wait(spw_cond *cond, spw_mutex *mutex, int64_t deadline)
     return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
 }
 
+bool spw_address_space_is_below(unsigned parts)
+{
+    struct rlimit cap;
+    if (getrlimit(RLIMIT_AS, &cap) != 0 || cap.rlim_cur == RLIM_INFINITY)
+        return false;
+    char pages[32] = "";
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool was_read = read(fd, pages, sizeof pages - 1) > 0;
+    close(fd);
+    rlim_t used = strtoull(pages, NULL, 10) * (rlim_t)getpagesize();
+    return was_read && used + cap.rlim_cur / parts > cap.rlim_cur;
+}
+
 int spw_thread_start(spw_thread *thread, size_t stack_size, void *(*main)(void *), void *argument)
 {
+    /* Stacks must not take the last of the address space, or malloc would fail everywhere. */
+    if (spw_address_space_is_below(16))
+        return EAGAIN;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     if (stack_size != 0)

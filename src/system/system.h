@@ -36,6 +36,9 @@ void spw_futex_wake(uint32_t *word);
 int spw_thread_start(spw_thread *thread, size_t stack_size, void *(*main)(void *), void *argument);
 void spw_thread_join(spw_thread thread);
 
+/* Real side only. Whether less than 1/`parts` of a capped address space (ulimit -v) is free. */
+bool spw_address_space_is_below(unsigned parts);
+
 /* The rest act on the calling thread. */
 
 spw_thread spw_thread_self(void);

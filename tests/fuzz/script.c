@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     else if (!probe_has_stopped(&call))
         check_report(call.input, report);
 
-    probe_give_back(&call);
+    probe_release_all_but(&call, 0);
     parker_destroy(&call.parker);
     json_decref(report);
     json_decref(call.problem);
