@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
     if is_missed:
         print("\nThe server missed the goal with these sizes. If this machine was busy, try again;"
               " if not, add a thread.")
-    for title, text in frameworks.settings(answer.sizes).items():
+    for title, text in frameworks.settings(answer.sizes, goal.burst).items():
         print(f"\n{title}\n{textwrap.indent(text, '    ')}")
     return int(is_missed)
 
@@ -88,12 +88,15 @@ def _parse_count(text: object) -> float:
 
 
 def _within(parse: Callable[[object], float], least: str, most: str) -> Callable[[str], float]:
+    def read(text: str) -> float:
+        return round(parse(text), 12)  # Unrounded, 100us is a hair less than 0.1ms.
+
     def convert(text: str) -> float:
         try:
-            value = parse(text)
+            value = read(text)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
-        if not parse(least) <= value <= parse(most):
+        if not read(least) <= value <= read(most):
             raise argparse.ArgumentTypeError(f"{text!r} is out of range; use {least} to {most}")
         return value
 

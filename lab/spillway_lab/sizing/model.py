@@ -58,7 +58,7 @@ class Pool:
         return self._shares(queue)[2]
 
     def queue_wait(self, queue: int) -> Transform:
-        """Of the requests that are let in."""
+        """The wait in the queue of the requests that are admitted."""
         free, _, full = self._shares(queue)
         return lambda s: (free + self._waited(queue, s)) / (1 - full)
 
@@ -69,10 +69,10 @@ class Pool:
         )
 
     def burst_latencies(self, queue: int, burst: int) -> list[Transform]:
-        """Of requests that all arrive at once, on top of the steady load.
+        """The latency of requests that all arrive at once, on top of the steady load.
 
-        They drain through the threads, and through the connections: an estimate for each, of
-        which the slower holds.
+        Either the threads or the connections limit how fast they drain. This returns an estimate
+        for each case, and the slower one applies.
         """
         work, steady = self.work, self.latency(queue)
         idle = self.threads - work.rate * work.service
@@ -85,7 +85,7 @@ class Pool:
         return latencies
 
     def _shares(self, queue: int) -> tuple[float, float, float]:
-        """Of arrivals: those that find a thread, a place in the queue, and neither."""
+        """The shares of arrivals that find a free thread, a place in the queue, and neither."""
         first, last = self._ends(queue)
         weights = first, self._busy_odds * (first - last) / (1 - self._load), self._busy_odds * last
         return weights[0] / sum(weights), weights[1] / sum(weights), weights[2] / sum(weights)
@@ -105,7 +105,7 @@ class Pool:
         return self._shares(queue)[1] * step * series * (1 - self._load) / (first - last)
 
     def _connection_wait(self, weights: list[float]) -> Transform:
-        """For a thread that finds n others at the database, with these weights."""
+        """The wait for a connection. `weights[n]` is the log weight of finding n threads ahead."""
         total = _sum_logs(weights)
         shares = [math.exp(weight - total) for weight in weights[self.connections :]]
         while shares and shares[-1] < 1e-15:

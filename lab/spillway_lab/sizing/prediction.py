@@ -72,7 +72,8 @@ class Prediction:
         return max(p99_of(latency, self.goal) for latency in self._in_burst)
 
     def time_between_bursts(self) -> float:
-        """What it takes to forget one: three times its mean drain, and some service times."""
+        """How long a burst's effect lasts: three times the mean time to drain it, plus ten service
+        times."""
         spare_rate = self.goal.work.rate * (1 / self.utilisation - 1)
         drain = self.goal.burst / spare_rate if spare_rate > 0 else math.inf
         return 3 * drain + 10 * self.goal.work.service

@@ -66,7 +66,8 @@ def _with_best_queue(goal: Goal, threads: int, connections: int) -> Prediction:
 
 
 def _steady_queue(goal: Goal, pool: Pool) -> int:
-    """A longer queue refuses fewer and is late more often: this one shares out the margin."""
+    """A longer queue refuses fewer requests but makes more of them late. This picks the length at
+    which both goals are met by about the same margin."""
 
     def strain(queue: int) -> tuple[float, float]:
         late = share_above(pool.latency(queue), goal.p99) / LATE_SHARE
@@ -76,7 +77,8 @@ def _steady_queue(goal: Goal, pool: Pool) -> int:
         refused, late = strain(queue)
         return refused <= late
 
-    # At least 1, since Pekko and Tomcat read 0 as no bound. No more than drains in time.
+    # The queue is at least 1, because 0 means unbounded in Pekko's and Tomcat's settings. It is no
+    # longer than the pool can drain within the p99 goal.
     longest = min(math.ceil(pool.capacity * goal.p99), MAX_QUEUE)
     queue = bisect.bisect_left(range(longest), True, lo=1, key=is_long_enough)
     return min(queue, max(queue - 1, 1), key=lambda each: max(strain(each)))
@@ -89,7 +91,7 @@ def _room_for_burst(goal: Goal, threads: int) -> int:
 
 
 def _longest_wait(pool: Pool, queue: int) -> float:
-    """What the last place in the queue needs 999 times in 1000, rounded up to two digits."""
+    """The 99.9th percentile of the last queued task's wait, rounded up to two digits."""
     gap = 1 / pool.capacity
     wait = quantile(lambda s: exponential(gap, s) ** queue, 0.999, gap * queue)
     step = max(10.0 ** math.floor(math.log10(wait) - 1), 0.001)
@@ -111,7 +113,11 @@ def _check_possible(goal: Goal) -> None:
 
 
 def _fewest_threads(goal: Goal) -> int:
-    """Or 0. It steps up before it bisects: with few connections, too many threads miss too."""
+    """Returns 0 if no number of threads meets the goal.
+
+    With few connections, too many threads miss the goal as well. So the search steps upwards until
+    the goal is met, and only then bisects.
+    """
 
     def meets_goal(threads: int) -> bool:
         return _with_best_queue(goal, threads, goal.most_connections).meets_goal()
@@ -137,7 +143,7 @@ def _comfortable_connections(work: Work) -> int:
 
 
 def _fewest_connections(goal: Goal, ample: int) -> int:
-    """For each node, with as many threads as it takes."""
+    """The fewest connections that one node needs, given any number of threads."""
 
     def is_enough(connections: int) -> bool:
         return _fewest_threads(replace(goal, max_connections=connections * goal.nodes)) > 0
