@@ -1,12 +1,15 @@
 """Two nodes behind real HAProxy and nginx, which run the files in config/."""
 
 import re
+import signal
+import socket
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
-from spillway_lab.stack import BALANCERS, BalancerOptions, HAProxy, Nginx, wait_until
+from spillway_lab.stack import BALANCERS, Address, BalancerOptions, HAProxy, Nginx, wait_until
 from support import check_matrix, hold, release
 
 CONFIG = {
@@ -74,6 +77,39 @@ def test_a_write_is_not_replayed(balancer, nodes, fill, method):
 
     assert answers(replies) == {(503, "node-1"): 3, (200, "node-2"): 3}
     assert (total(nodes, "rejected"), total(nodes, "completed")) == (3, 3)
+
+
+@pytest.mark.parametrize("method, status, attempts", [("PUT", 503, 1), ("POST", 502, 0)])
+def test_a_put_whose_node_dies_is_replayed_and_a_post_is_not(
+    kind, serve, method, status, attempts
+):
+    """This is the limit of the promise that docs/balancer.md states."""
+    doomed = serve(CONFIG, name="node-1", exit_status=-signal.SIGKILL)
+    full = serve(CONFIG, name="node-2")
+    held = hold(full, "tiny", running=1)
+    with kind([doomed, full]) as balancer:
+        request = balancer.send("/dispatch/tiny?hold=true", method=method)
+        doomed.wait_for_dispatcher("tiny", running=1)
+
+        doomed.kill()
+
+        assert request.reply().status == status
+    assert total([full], "rejected") == attempts
+    release(full, held)
+
+
+def test_a_node_that_drops_syns_is_passed_over(kind, serve):
+    node = serve(CONFIG, name="node-2")
+    # Linux drops SYNs for a listener whose accept queue is full.
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as listener,
+        socket.create_connection(listener.getsockname()),
+    ):
+        silent = SimpleNamespace(name="node-1", address=Address(*listener.getsockname()))
+        with kind([silent, node]) as balancer:
+            replies = [balancer.post("/dispatch/tiny") for _ in range(2)]
+
+    assert answers(replies) == {(200, "node-2"): 2}
 
 
 def test_with_both_full_the_client_gets_a_nodes_503_after_one_retry(balancer, nodes, fill):
