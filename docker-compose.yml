@@ -1,7 +1,7 @@
 # PostgreSQL, Spillway nodes and HAProxy, as `make balancer` starts them. See docs/balancer.md.
 #
 #   docker compose up --build --scale node=3
-#   docker compose run --rm lab
+#   docker compose run --rm --no-deps lab
 
 services:
   postgres:
@@ -25,15 +25,13 @@ services:
       SPILLWAY_ADMIN_TOKEN: ${SPILLWAY_ADMIN_TOKEN:-}
     deploy:
       replicas: 2
-    # The health check is the image's own. This leaves room for drainDelay and drainTimeout.
+    # Long enough for drainDelay and drainTimeout. The image brings its own health check.
     stop_grace_period: 30s
     depends_on:
       postgres: {condition: service_healthy}
 
   haproxy:
-    image: haproxy:2.6-alpine
-    volumes:
-      - ./config/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro
+    build: {context: ., target: balancer}
     environment:
       SPILLWAY_FRONT: 0.0.0.0:9000
       SPILLWAY_SERVICE: node:9000
@@ -50,5 +48,7 @@ services:
     profiles: [lab]
     build: {context: ., target: lab}
     command: [--url, "http://haproxy:9000", --database-url, *database]
+    # This lets `run` start the whole stack. If the stack is already up, pass --no-deps, or Compose
+    # puts the nodes back to the number and the mode written in this file.
     depends_on:
       haproxy: {condition: service_healthy}

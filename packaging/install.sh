@@ -31,18 +31,29 @@ each_entry() {
     for page in docs/man/*.[1-8]; do
         "$1_template" "$PREFIX/share/man/man${page##*.}/${page##*/}" "$page"
     done
-    "$1_tree" "$PREFIX/share/doc/spillway" docs
+    "$1_manual" "$PREFIX/share/doc/spillway" docs
 }
 
 install_file() {
     install -D -m "$3" "$2" "$DESTDIR$1"
 }
 
-# Replaces the directory, since the lab would go on listing an incident from an older version.
+# Replaces the whole directory. Otherwise the lab would still list an older version's incidents.
 install_tree() {
     remove_tree "$1"
     find "$2" \( -name __pycache__ -o -path docs/man \) -prune -o -type f -printf '%P\n' |
         while read -r name; do install_file "$1/$name" "$2/$name" 644; done
+}
+
+# The manual links to files of the checkout. Each link is pointed at the installed copy of its
+# file, and becomes plain text if that file is not installed.
+install_manual() {
+    install_tree "$1" "$2"
+    sed -i -E -z \
+        -e 's#\]\(\.\./(lab/)?(config|spillway_lab|async_checks\.py)#](../../spillway/\2#g' \
+        -e 's#\]\(\.\./src/dispatch/spillway\.h#](../../../include/spillway.h#g' \
+        -e 's#\[([^][]*)\]\((\.\./\.?[^.]|man/)[^)]*\)#\1 (in the source tree)#g' \
+        "$DESTDIR$1"/*.md
 }
 
 install_link() {
@@ -62,6 +73,7 @@ install_setting() {
 remove_file() { rm -f "$DESTDIR$1"; }
 remove_link() { remove_file "$1"; }
 remove_template() { remove_file "$1"; }
+remove_manual() { remove_tree "$1"; }
 remove_tree() { rm -rf "$DESTDIR$1"; }
 
 remove_setting() {

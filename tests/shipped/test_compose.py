@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import socket
+import stat
 import struct
 import subprocess
 import sys
@@ -69,9 +70,27 @@ def test_the_images_do_not_run_as_root(services, service):
     assert int(stage["USER"].partition(":")[0]) > 0
 
 
+def test_the_documented_command_leaves_a_running_stack_alone():
+    pages = [ROOT / "docker-compose.yml", ROOT / "README.md", *ROOT.glob("docs/*.md")]
+    commands = re.findall(r"docker compose run .*", "".join(map(Path.read_text, pages)))
+
+    assert commands and all("--no-deps" in command for command in commands)
+
+
+def write_awkward_context(context):
+    """Writes what .dockerignore lets through, as Git for Windows would under umask 077."""
+    for pattern in re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE):
+        for file in [*ROOT.glob(pattern), *ROOT.glob(f"{pattern}/**/*")]:
+            if file.is_file() and "__pycache__" not in file.parts:
+                copy, data = context / file.relative_to(ROOT), file.read_bytes()
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(data if b"\0" in data else data.replace(b"\n", b"\r\n"))
+    subprocess.run(["chmod", "-R", "go=", context], check=True)
+
+
 def build_natively(directory):
     """Follows COPY and RUN into directory/STAGE, with this machine's packages for the image's."""
-    ignore_rules = (ROOT / ".dockerignore").read_text().splitlines()
+    write_awkward_context(directory / "context")
     for name, stage in STAGES.items():
         root = workdir = directory / name
         for instruction, argument in stage:
@@ -79,21 +98,20 @@ def build_natively(directory):
                 workdir = root / argument.lstrip("/")
             elif instruction == "COPY":
                 *sources, destination = argument.split()
-                origin = ROOT
+                origin = directory / "context"
                 if sources[0].startswith("--from="):
                     origin = directory / sources.pop(0).removeprefix("--from=")
                 target = (root if destination.startswith("/") else workdir) / destination.strip("/")
                 target.mkdir(parents=True, exist_ok=True)
                 for source in sources:
-                    sent = {f"!{source}", f"!{Path(source).parent}"}.intersection(ignore_rules)
-                    assert sent or origin != ROOT, f".dockerignore leaves out {source}"
                     if (path := origin / source.lstrip("/")).is_dir():
                         shutil.copytree(path, target, dirs_exist_ok=True)
                     else:
                         shutil.copy(path, target)
-            elif instruction == "RUN" and not re.search("apt-get|install-packages", argument):
+            elif instruction == "RUN" and "apt-get" not in argument:
+                command = argument.replace("install-packages", "install-packages --list")
                 env = {"PATH": os.environ["PATH"], "CFLAGS": "-O0"}  # A third of the time.
-                subprocess.run(argument, shell=True, cwd=workdir, env=env, check=True)
+                subprocess.run(command, shell=True, cwd=workdir, env=env, check=True, umask=0o022)
 
 
 def packages_linked_by(binary):
@@ -142,6 +160,10 @@ def test_the_topology_builds_and_runs_natively(tmp_path, postgres):
     """Each container's command runs here, with its paths and addresses moved."""
     services = compose_services(SPILLWAY_MODE="prod", SPILLWAY_ADMIN_TOKEN="sesame")
     build_natively(tmp_path)
+    images = [tmp_path / each["build"]["target"] for each in services.values() if "build" in each]
+    files = [path for image in images for path in image.rglob("*") if path.is_file()]
+    assert [file for file in files if not file.stat().st_mode & stat.S_IROTH] == []
+    assert not any("volumes" in each for each in services.values()), "a mount keeps the host's mode"
     installed = set(dict(STAGES["server"])["RUN"].split())
     assert packages_linked_by(tmp_path / "server/usr/local/bin/spillway") - {
         "libc6", "libc6-i386", "libc6-x32"} <= installed
@@ -167,9 +189,9 @@ def test_the_topology_builds_and_runs_natively(tmp_path, postgres):
             check = [word.replace("127.0.0.1:9000", address) for word in health_check]
             wait_until(lambda: subprocess.call([*check, "--noproxy", "*"]) == 0, f"{host}'s health")
 
-        [volume] = services["haproxy"]["volumes"]
-        shipped = Path(volume.partition(":")[0])
-        assert shipped == ROOT / "config" / "haproxy.cfg"
+        image = tmp_path / services["haproxy"]["build"]["target"]
+        shipped = image / "usr/local/etc/haproxy/haproxy.cfg"
+        assert shipped.read_bytes() == (ROOT / "config" / "haproxy.cfg").read_bytes()
         resolver = f"nameserver test {stack.enter_context(name_server(hosts))}"
         config = tmp_path / "haproxy.cfg"
         config.write_text(shipped.read_text().replace("parse-resolv-conf", resolver))

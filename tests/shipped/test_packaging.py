@@ -187,6 +187,19 @@ def test_every_file_of_the_lab_and_every_example_is_delivered(user, copy):
     assert "--url" in user.run(share / "async_checks.py", "--help", PYTHONDONTWRITEBYTECODE="1")
 
 
+def test_every_link_of_the_installed_manual_leads_to_an_installed_file(copy):
+    manual = copy.prefix / "share/doc/spillway"
+    targets = {
+        (page.parent / path).resolve()
+        for page in manual.rglob("*.md")
+        for path in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    }
+
+    assert [target for target in targets if not target.exists()] == []
+    assert copy.prefix / "include/spillway.h" in targets
+    assert copy.prefix / "share/spillway/config/haproxy.cfg" in targets
+
+
 @pytest.mark.parametrize("product", ["bin/spillway", "lib/libspillway.so"])
 def test_the_build_honours_cc_cflags_and_ldflags(user, from_source, product):
     marks = user.run("readelf", "--notes", "--string-dump=.GCC.command.line",
