@@ -38,11 +38,14 @@ int spw_reconfigure(spw_dispatcher *d, const spw_settings *settings)
         return EINVAL;
 
     spw_mutex_lock(&d->lock);
-    int error = spw_expiry_prepare(d, settings->queue_timeout);
+    int error = spw_expiry_configure(d, settings);
     if (!error) {
+        spw_limit_configure(&d->adaptive, &d->settings.adaptive, &settings->adaptive);
+        bool adaptive = settings->adaptive.algorithm != SPW_NOT_ADAPTIVE;
+        d->limit = adaptive ? (uint32_t)d->adaptive.estimate : settings->permits;
         d->settings = *settings;
         spw_rebalance(d);
-        spw_poke_idle_workers(d);
+        spw_refresh_idle_workers(d);
     }
     spw_unlock(d);
     return error;
@@ -62,12 +65,13 @@ spw_snapshot spw_observe(spw_dispatcher *d)
 {
     spw_mutex_lock(&d->lock);
     uint32_t in_flight = spw_in_flight(d);
+    const spw_task *oldest = queue_oldest(&d->queue);
     spw_snapshot snapshot = {
         .settings = d->settings,
         .ledger.submitted = d->submitted,
-        .ledger.blocked = d->tasks[BLOCKED].length,
-        .ledger.queued = d->tasks[QUEUED].length,
-        .ledger.running = d->tasks[RUNNING].length,
+        .ledger.blocked = d->blocked.length,
+        .ledger.queued = d->queue.length,
+        .ledger.running = d->running_count,
         .ledger.completed = d->ended[SPW_COMPLETED],
         .ledger.failed = d->ended[SPW_FAILED],
         .ledger.rejected = d->ended[SPW_REJECTED],
@@ -77,12 +81,15 @@ spw_snapshot spw_observe(spw_dispatcher *d)
         .ledger.diverted = d->ended[SPW_DIVERTED],
         .ledger.caller_ran = d->caller_ran,
         .saturation = spw_saturation_of(d),
-        .idle_threads = spw_count_idle_workers(d),
+        .idle_threads = d->idle_threads,
         .largest_threads = d->largest_threads,
-        .permits_free = d->settings.permits > in_flight ? d->settings.permits - in_flight : 0,
+        .permits_free = d->limit > in_flight ? d->limit - in_flight : 0,
         .full = spw_is_full(d),
         .shut_down = d->shut_down,
         .terminated = spw_is_terminated(d),
+        .overloaded = oldest && d->expiry.codel.overloaded,
+        .limit = d->limit,
+        .oldest_queued_at = oldest && d->options.timing ? oldest->internal.as.queued_at : 0,
     };
     spw_mutex_unlock(&d->lock);
     return snapshot;
@@ -91,31 +98,26 @@ spw_snapshot spw_observe(spw_dispatcher *d)
 void spw_visit_queue(spw_dispatcher *d, void (*visit)(spw_task *task, void *context), void *context)
 {
     spw_mutex_lock(&d->lock);
-    for (spw_task *task = d->tasks[QUEUED].first; task; task = task->internal.next)
-        visit(task, context);
+    queue_visit(&d->queue, visit, context);
     spw_mutex_unlock(&d->lock);
 }
 
-static void cancel_all(spw_dispatcher *d, task_phase phase)
+static void cancel_accepted_tasks(spw_dispatcher *d)
 {
-    spw_task *task = d->tasks[phase].first;
-    while (task) {
-        spw_task *next = task->internal.next;
+    while (d->queue.length > 0)
+        spw_stop(d, queue_oldest(&d->queue), SPW_CANCELLED, SPW_REASON_SHUTDOWN);
+    for (spw_task *task = d->running.first; task; task = task->internal.next)
         spw_stop(d, task, SPW_CANCELLED, SPW_REASON_SHUTDOWN);
-        task = next;
-    }
 }
 
 static void shut_down(spw_dispatcher *d, bool cancel_accepted)
 {
     spw_mutex_lock(&d->lock);
     d->shut_down = true;
-    while (d->tasks[BLOCKED].first)
-        spw_refuse(d, d->tasks[BLOCKED].first, SPW_REJECTED, SPW_REASON_SHUTDOWN);
-    if (cancel_accepted) {
-        cancel_all(d, QUEUED);
-        cancel_all(d, RUNNING);
-    }
+    while (d->blocked.length > 0)
+        spw_refuse(d, queue_oldest(&d->blocked), SPW_REJECTED, SPW_REASON_SHUTDOWN);
+    if (cancel_accepted)
+        cancel_accepted_tasks(d);
     spw_rebalance(d);
     spw_cond_broadcast(&d->terminated);
     spw_unlock(d);

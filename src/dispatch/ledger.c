@@ -1,25 +1,7 @@
-/* Every change to a task's phase, and the telling of outcomes once the lock is released. */
+/* How a task ends: its result, the ledger's counters, and the adaptive limit's sample. */
 #include "internal.h"
 
-static void append(task_list *list, spw_task *task)
-{
-    task->internal.next = NULL;
-    task->internal.previous = list->last;
-    *(list->last ? &list->last->internal.next : &list->first) = task;
-    list->last = task;
-    list->length++;
-}
-
-static void unlink_from(task_list *list, spw_task *task)
-{
-    spw_task *next = task->internal.next;
-    spw_task *previous = task->internal.previous;
-    *(previous ? &previous->internal.next : &list->first) = next;
-    *(next ? &next->internal.previous : &list->last) = previous;
-    list->length--;
-}
-
-static void release_submitter(spw_task *task)
+void spw_release_submitter(spw_task *task)
 {
     blocked_submitter *submitter = task->internal.as.blocked_submitter;
     submitter->waiting = false;
@@ -27,24 +9,28 @@ static void release_submitter(spw_task *task)
     spw_cond_signal(&submitter->released);
 }
 
-void spw_move(spw_dispatcher *d, spw_task *task, task_phase phase)
+/* Call as the task takes its permit. */
+void spw_begin_sample(spw_dispatcher *d, spw_task *task)
 {
-    task_phase from = task->internal.phase;
-    if (from == ARRIVING)
-        d->submitted++;
-    else
-        unlink_from(&d->tasks[from], task);
-    if (from == BLOCKED)
-        release_submitter(task);
-
-    task->internal.phase = (uint8_t)phase;
-    if (phase != ENDED)
-        append(&d->tasks[phase], task);
+    task->internal.in_flight_at_admission = spw_in_flight(d) + 1;
+    if (task->result.submitted_at == 0)
+        task->result.submitted_at = spw_now();
 }
 
-void spw_tell_on_unlock(spw_dispatcher *d, spw_task *task)
+/* A task that was refused, or cancelled while it waited, says nothing about latency. */
+static void finish_sample(spw_dispatcher *d, const spw_task *task)
 {
-    append(&d->untold, task);
+    bool expired = task->result.outcome == SPW_EXPIRED;
+    if (d->settings.adaptive.algorithm == SPW_NOT_ADAPTIVE ||
+        (task->internal.phase != RUNNING && !expired))
+        return;
+    limit_sample sample = {
+        .latency = spw_now() - task->result.submitted_at,
+        .in_flight = task->internal.in_flight_at_admission,
+        .dropped = expired,
+    };
+    spw_limit_update(&d->adaptive, &d->settings.adaptive, sample);
+    d->limit = (uint32_t)d->adaptive.estimate;
 }
 
 void spw_end(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason reason)
@@ -52,38 +38,25 @@ void spw_end(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason 
     task->result.outcome = outcome;
     task->result.reason = reason;
     task->result.dispatcher = d;
+    if (d->options.timing && task->result.ended_at == 0)
+        task->result.ended_at = spw_now();
+    if (task->internal.in_flight_at_admission != 0)
+        finish_sample(d, task);
+
     bool was_blocked = task->internal.phase == BLOCKED;
     spw_move(d, task, ENDED);
     d->ended[outcome]++;
     __atomic_store_n(&task->internal.owner, NULL, __ATOMIC_RELEASE);
-    /* A blocked submitter tells its own task, which it may free as soon as spw_submit returns. */
+    /* A blocked submitter runs its own task's callbacks, because it may free the task as soon as
+     * spw_submit returns. */
     if (!was_blocked)
-        spw_tell_on_unlock(d, task);
+        list_append(&d->pending_callbacks, task);
 }
 
 void spw_refuse(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason reason)
 {
     task->result.saturation = spw_saturation_of(d);
     spw_end(d, task, outcome, reason);
-}
-
-/* Keeps `d` from terminating until the task comes back to it. Needs no lock of `d`'s. */
-void spw_expect(spw_dispatcher *d, spw_task *task)
-{
-    task->internal.expected = true;
-    __atomic_add_fetch(&d->expected, 1, __ATOMIC_RELAXED);
-}
-
-/* Call without the lock. Returns the dispatcher that an ARRIVING task is bound for, locked. */
-spw_dispatcher *spw_arrive(spw_task *task)
-{
-    spw_dispatcher *d = __atomic_load_n(&task->internal.owner, __ATOMIC_RELAXED);
-    spw_mutex_lock_with_backoff(&d->lock);
-    if (task->internal.expected) {
-        task->internal.expected = false;
-        __atomic_sub_fetch(&d->expected, 1, __ATOMIC_RELAXED);
-    }
-    return d;
 }
 
 void spw_divert(spw_dispatcher *d, spw_task *task)
@@ -100,63 +73,11 @@ void spw_divert(spw_dispatcher *d, spw_task *task)
 spw_saturation spw_saturation_of(const spw_dispatcher *d)
 {
     return (spw_saturation){
-        .running = d->tasks[RUNNING].length,
+        .running = d->running_count,
         .threads = d->threads,
         .max_threads = d->settings.max_threads,
-        .queued = d->tasks[QUEUED].length,
+        .queued = d->queue.length,
         .queue = d->settings.queue,
         .policy = d->settings.policy,
     };
-}
-
-bool spw_is_terminated(const spw_dispatcher *d)
-{
-    return d->shut_down && d->attendants == 0 && d->untold.length == 0 && spw_in_flight(d) == 0 &&
-           __atomic_load_n(&d->expected, __ATOMIC_RELAXED) == 0;
-}
-
-void spw_attendant_leaves(spw_dispatcher *d)
-{
-    d->attendants--;
-    if (spw_is_terminated(d))
-        spw_cond_broadcast(&d->terminated);
-}
-
-static bool was_refused(const spw_result *result)
-{
-    return result->outcome == SPW_REJECTED || result->outcome == SPW_DISCARDED ||
-           result->reason == SPW_REASON_QUEUE_TIMEOUT;
-}
-
-void spw_unlock_as_attendant(spw_dispatcher *d)
-{
-    spw_task *task = d->untold.first;
-    uint32_t *sleeper = d->sleeper;
-    d->untold = (task_list){0};
-    d->sleeper = NULL;
-    spw_mutex_unlock(&d->lock);
-
-    if (sleeper)
-        spw_futex_wake(sleeper);
-    while (task) {
-        spw_task *next = task->internal.next;
-        if (was_refused(&task->result) && d->options.on_reject)
-            d->options.on_reject(d->options.context, task);
-        spw_tell_owner(task);
-        task = next;
-    }
-}
-
-void spw_unlock(spw_dispatcher *d)
-{
-    if (d->untold.length == 0) {
-        spw_unlock_as_attendant(d); /* which will not touch `d` once it is unlocked */
-        return;
-    }
-    /* A waiter may call spw_destroy as soon as it is told, so hold termination off till then. */
-    d->attendants++;
-    spw_unlock_as_attendant(d);
-    spw_mutex_lock(&d->lock);
-    spw_attendant_leaves(d);
-    spw_mutex_unlock(&d->lock);
 }

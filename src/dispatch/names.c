@@ -26,6 +26,25 @@ const char *spw_policy_name(spw_policy policy)
     return NAME_OF(policy, names);
 }
 
+const char *spw_order_name(spw_order order)
+{
+    static const char *const names[] = {
+        [SPW_FIFO] = "fifo",
+        [SPW_LIFO] = "lifo",
+        [SPW_ADAPTIVE_LIFO] = "adaptive-lifo",
+    };
+    return NAME_OF(order, names);
+}
+
+const char *spw_algorithm_name(spw_algorithm algorithm)
+{
+    static const char *const names[] = {
+        [SPW_AIMD] = "aimd",
+        [SPW_GRADIENT] = "gradient",
+    };
+    return NAME_OF(algorithm, names);
+}
+
 const char *spw_outcome_name(spw_outcome outcome)
 {
     static const char *const names[] = {

@@ -19,10 +19,14 @@ extern "C" {
 #define SPW_NAME_MAX 64
 #define SPW_THREAD_NAME_SIZE (SPW_NAME_MAX + 24)
 #define SPW_FALLBACK_CHAIN_MAX 16
+#define SPW_PRIORITY_MAX 9
 #define SPW_UNBOUNDED UINT32_MAX
 #define SPW_FOREVER INT64_MAX
 #define SPW_MILLISECOND INT64_C(1000000)
 #define SPW_SECOND INT64_C(1000000000)
+/* folly's defaults. SPW_ADAPTIVE_LIFO uses them unless `codel` is set. */
+#define SPW_CODEL_TARGET (5 * SPW_MILLISECOND)
+#define SPW_CODEL_INTERVAL (100 * SPW_MILLISECOND)
 
 typedef struct spw_dispatcher spw_dispatcher;
 typedef struct spw_task spw_task;
@@ -39,10 +43,39 @@ typedef enum spw_policy {
     SPW_ABORT,          /* it is rejected */
     SPW_CALLER_RUNS,    /* the submitter runs it */
     SPW_DISCARD,        /* it is discarded */
-    SPW_DISCARD_OLDEST, /* the head of the queue is discarded to make room */
+    SPW_DISCARD_OLDEST, /* the oldest queued task is discarded, unless it outranks this one */
     SPW_BLOCK,          /* the submitter waits for room, in turn, for up to block_timeout */
     SPW_FALLBACK        /* it is submitted to the fallback dispatcher */
 } spw_policy;
+
+/* Which of the queued tasks of the highest priority a free thread takes. */
+typedef enum spw_order {
+    SPW_FIFO,
+    SPW_LIFO,
+    SPW_ADAPTIVE_LIFO /* FIFO, but LIFO while the queue is overloaded in CoDel's sense */
+} spw_order;
+
+/*
+ * The queue is overloaded when even the shortest wait in the last interval exceeded the target.
+ * While it is, tasks that have waited twice the target expire.
+ */
+typedef struct spw_codel {
+    int64_t target; /* 0 turns CoDel off */
+    int64_t interval;
+} spw_codel;
+
+typedef enum spw_algorithm {
+    SPW_NOT_ADAPTIVE,
+    SPW_AIMD,    /* adds one for each timely task; takes a tenth off for a slow or expired one */
+    SPW_GRADIENT /* shrinks as latency rises above its own long-term average */
+} spw_algorithm;
+
+/* A number of permits that follows the tasks' latency, from submit to end. */
+typedef struct spw_adaptive {
+    spw_algorithm algorithm;
+    uint32_t min, initial, max;
+    int64_t slower_than; /* for SPW_AIMD, the latency past which a task is slow; 0 for none */
+} spw_adaptive;
 
 typedef struct spw_settings {
     uint32_t threads; /* core threads, started as tasks arrive */
@@ -57,6 +90,9 @@ typedef struct spw_settings {
     bool core_timeout;        /* core threads retire after keep_alive too */
     bool thread_per_task;     /* a thread runs one task; implies SPW_THREADS_FIRST */
     spw_dispatcher *fallback; /* borrowed: destroy it once no dispatcher's settings name it */
+    spw_order order;
+    spw_codel codel;
+    spw_adaptive adaptive; /* takes the place of `permits`, which must be 0 */
 } spw_settings;
 
 /* A fixed number of threads, SPW_ABORT, a keep-alive of 60 s and a block timeout of 30 s. */
@@ -88,7 +124,7 @@ typedef enum spw_reason {
     SPW_REASON_SHUTDOWN,
     SPW_REASON_NO_THREAD,   /* the system would not start the thread that the task needed */
     SPW_REASON_SERVER_BUSY, /* for spw_reject: the application is at a limit of its own */
-    SPW_REASON_DEADLINE,    /* set by spw_expire */
+    SPW_REASON_DEADLINE,    /* from spw_expire or spw_submit_until */
     SPW_REASON_CODEL,       /* CoDel shed it from the queue */
     SPW_REASON_DISPLACED    /* a task of higher priority took its place in the queue */
 } spw_reason;
@@ -118,7 +154,7 @@ typedef struct spw_result {
     int tid;                    /* the kernel's id of the thread that ran it */
     spw_dispatcher *dispatcher; /* where it ended: the fallback, if it was diverted */
     int64_t submitted_at;       /* these three are spw_now() readings, if `timing` is on */
-    int64_t started_at;
+    int64_t started_at;         /* 0 if it never ran */
     int64_t ended_at;
     spw_saturation saturation; /* at the moment of refusal, if it was refused */
     char thread[SPW_THREAD_NAME_SIZE];
@@ -138,13 +174,17 @@ struct spw_task {
             int64_t queued_at;
             uint64_t thread_number;
         } as;
-        uint32_t control, done;
-        uint8_t phase, diversions;
+        uint64_t arrival_number;
+        uint32_t control, done, in_flight_at_admission;
+        uint8_t phase, diversions, priority;
         bool expected;
     } internal;
 
     /* Nobody will wait, so on_done may free or reuse the task. */
     bool detached;
+    /* From 0 to SPW_PRIORITY_MAX; more counts as that. A higher one leaves the queue first. If it
+     * finds no place or no permit, it displaces the newest queued task of the lowest priority. */
+    uint8_t priority;
     /* The work. Returns false if it failed. */
     bool (*run)(spw_task *task);
     /* Optional. Called once for any outcome, after the ledger has settled and before waiters
@@ -191,7 +231,7 @@ typedef struct spw_options {
     size_t stack_size; /* 0 for the system's default */
     bool timing;       /* costs three clock readings a task */
     void *context;
-    /* Each task that is rejected, is discarded or times out in the queue, before its on_done. */
+    /* Each task that is rejected, is discarded or waits too long in the queue, before on_done. */
     void (*on_reject)(void *context, const spw_task *task);
     /* On a submitter's thread, once its task counts as blocked. */
     void (*on_block)(void *context);
@@ -212,6 +252,12 @@ int spw_reconfigure(spw_dispatcher *dispatcher, const spw_settings *settings);
 spw_outcome spw_submit(spw_dispatcher *dispatcher, spw_task *task);
 
 /*
+ * As spw_submit, but if SPW_BLOCK still holds the caller at `deadline`, a spw_now() reading, the
+ * task ends as expired. The deadline has no effect on a task that is queued or running.
+ */
+spw_outcome spw_submit_until(spw_dispatcher *dispatcher, spw_task *task, int64_t deadline);
+
+/*
  * Submits from a thread that may neither run tasks nor block, such as an event loop. Returns false
  * if the policy needs it to. The task is then in no ledger yet: hand it to a thread that may, for
  * spw_insist, or give up with spw_reject. Until then the dispatcher cannot terminate.
@@ -220,6 +266,7 @@ bool spw_offer(spw_dispatcher *dispatcher, spw_task *task);
 
 /* Completes an offer that returned false. Returns what spw_submit does. */
 spw_outcome spw_insist(spw_task *task);
+spw_outcome spw_insist_until(spw_task *task, int64_t deadline);
 
 /* Counts and ends a task as rejected: a new one, or one whose offer returned false. */
 void spw_reject(spw_dispatcher *dispatcher, spw_task *task, spw_reason reason);
@@ -259,8 +306,12 @@ typedef struct spw_snapshot {
     bool full;             /* the next task would find no permit, or meet the policy */
     bool shut_down;
     bool terminated;
+    bool overloaded; /* tasks are queued, and CoDel or SPW_ADAPTIVE_LIFO finds a standing queue */
+    uint32_t limit;  /* the permits in force, whether fixed or adaptive; 0 for no limit */
+    int64_t oldest_queued_at; /* a spw_now() reading, if a task is queued and `timing` is on */
 } spw_snapshot;
 
+/* One consistent view, taken in constant time. */
 spw_snapshot spw_observe(spw_dispatcher *dispatcher);
 
 /* Visits the queued tasks, oldest first, under the lock: `visit` must not call this library. */
@@ -279,6 +330,8 @@ int64_t spw_now(void);
 /* Static names such as "caller-runs". NULL past the last value, and for "none" or "not run". */
 const char *spw_growth_name(spw_growth growth);
 const char *spw_policy_name(spw_policy policy);
+const char *spw_order_name(spw_order order);
+const char *spw_algorithm_name(spw_algorithm algorithm);
 const char *spw_outcome_name(spw_outcome outcome);
 const char *spw_reason_name(spw_reason reason);
 const char *spw_placement_name(spw_placement placement);

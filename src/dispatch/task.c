@@ -12,12 +12,13 @@ void spw_task_init(spw_task *task, bool (*run)(spw_task *task), void *data)
     memset(&task->internal, 0, sizeof task->internal);
     memset(&task->result, 0, offsetof(spw_result, thread) + 1);
     task->detached = false;
+    task->priority = 0;
     task->run = run;
     task->on_done = task->on_stop = NULL;
     task->data = data;
 }
 
-void spw_tell_owner(spw_task *task)
+void spw_notify(spw_task *task)
 {
     bool detached = task->detached;
     if (task->on_done)
@@ -67,7 +68,6 @@ bool spw_sleep(spw_task *task, int64_t duration)
     return false;
 }
 
-/* The first request to stop decides the outcome. The caller rebalances. */
 bool spw_stop(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason reason)
 {
     if (spw_stop_requested(task))
@@ -104,7 +104,7 @@ static bool request_stop(spw_task *task, spw_outcome outcome, spw_reason reason)
     if (__atomic_compare_exchange_n(&task->internal.control, &control,
                                     CONTROL_STOP(outcome, reason), false, __ATOMIC_ACQ_REL,
                                     __ATOMIC_ACQUIRE))
-        return true; /* not submitted yet: admission will find the request */
+        return true; /* It has not been submitted yet, and admission will find the request. */
 
     spw_dispatcher *d = control == CONTROL_SUBMITTED ? lock_owner(task) : NULL;
     if (!d)

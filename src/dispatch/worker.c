@@ -11,7 +11,7 @@
 #include <string.h>
 
 /* A worker sets the first two on itself. The others are set under the lock. */
-typedef enum { AWAKE, ASLEEP, POKED, HANDED_TASK, DISMISSED } worker_signal;
+typedef enum { AWAKE, ASLEEP, RECONSIDER, HANDED_TASK, DISMISSED } worker_signal;
 
 enum { NAPS_AFTER_BACKLOG = 4, IDLES_BETWEEN_NAPS = 128 };
 
@@ -64,27 +64,30 @@ static void send_signal(spw_dispatcher *d, worker *idle, worker_signal signal)
 {
     if (__atomic_exchange_n(&idle->signal, signal, __ATOMIC_ACQ_REL) != ASLEEP)
         return;
-    /* One wake-up, the usual case, is kept until the lock is free. */
-    if (d->sleeper)
-        spw_futex_wake(d->sleeper);
-    d->sleeper = &idle->signal;
+    /* The system call is put off until the lock is free. There is room to remember only one. */
+    if (d->deferred_wake)
+        spw_futex_wake(d->deferred_wake);
+    d->deferred_wake = &idle->signal;
 }
 
-bool spw_hand_to_idle_worker(spw_dispatcher *d, spw_task *task)
+static void remove_from_idle(spw_dispatcher *d, worker *idle)
+{
+    LIST_REMOVE(idle, idle_link);
+    d->idle_threads--;
+}
+
+void spw_hand_to_idle_worker(spw_dispatcher *d, spw_task *task)
 {
     worker *idle = LIST_FIRST(&d->idle);
-    if (!idle)
-        return false;
-    LIST_REMOVE(idle, idle_link);
+    remove_from_idle(d, idle);
     spw_move(d, task, RUNNING);
     idle->task = task;
     send_signal(d, idle, HANDED_TASK);
-    return true;
 }
 
 static void dismiss(spw_dispatcher *d, worker *idle)
 {
-    LIST_REMOVE(idle, idle_link);
+    remove_from_idle(d, idle);
     d->threads--;
     send_signal(d, idle, DISMISSED);
 }
@@ -95,21 +98,11 @@ void spw_dismiss_idle_workers(spw_dispatcher *d, uint32_t threads_to_keep)
         dismiss(d, LIST_FIRST(&d->idle));
 }
 
-/* Makes each idle worker work out its keep-alive again. */
-void spw_poke_idle_workers(spw_dispatcher *d)
+void spw_refresh_idle_workers(spw_dispatcher *d)
 {
     worker *idle;
     LIST_FOREACH (idle, &d->idle, idle_link)
-        send_signal(d, idle, POKED);
-}
-
-uint32_t spw_count_idle_workers(const spw_dispatcher *d)
-{
-    uint32_t count = 0;
-    const worker *idle;
-    LIST_FOREACH (idle, &d->idle, idle_link)
-        count++;
-    return count;
+        send_signal(d, idle, RECONSIDER);
 }
 
 static void prepare_to_idle(const spw_dispatcher *d, worker *self)
@@ -132,9 +125,9 @@ static void reconsider_idling(spw_dispatcher *d, worker *self, int64_t idle_sinc
 
 /*
  * After a backlog the next task is probably microseconds away, so the next few workers to go idle
- * nap first, still marked AWAKE. That spares the submitter a system call and, on a shared core,
- * being preempted for a single task. Now and then they nap without a backlog, in case it is just
- * this preemption that keeps one from building up.
+ * nap first, still marked AWAKE. The submitter then needs no system call to wake them, and on a
+ * shared core it is not preempted for the sake of a single task. That preemption can itself keep a
+ * backlog from forming, so now and then workers try napping without one.
  */
 static bool should_nap(spw_dispatcher *d)
 {
@@ -162,21 +155,27 @@ static spw_task *await_task(spw_dispatcher *d, worker *self)
     }
 }
 
-/* Releases the lock, which tells the last task's owner. The worker is available before that, so
- * that a submit in answer finds it free. Returns NULL once dismissed. */
+/*
+ * Returns NULL once dismissed. Releasing the lock here runs the last task's callbacks. The worker
+ * is made available first, so that a task submitted in answer to the last one finds it free.
+ */
 static spw_task *find_next_task(spw_dispatcher *d, worker *self)
 {
-    spw_task *task = spw_take_queued(d);
+    spw_task *task = spw_take_next(d);
     if (task) {
         d->naps_due = NAPS_AFTER_BACKLOG;
-        spw_unlock_as_attendant(d);
+        spw_unlock_as_user(d);
         return task;
     }
     prepare_to_idle(d, self);
     LIST_INSERT_HEAD(&d->idle, self, idle_link);
+    d->idle_threads++;
     spw_rebalance(d);
+    /* An empty queue counts at once, or an old overload would be held against the next burst. */
+    if (d->expiry.detects_overload && d->idle_threads > 0)
+        spw_sample_queue_wait(d);
     bool nap = LIST_FIRST(&d->idle) == self && should_nap(d);
-    spw_unlock_as_attendant(d);
+    spw_unlock_as_user(d);
     if (nap)
         spw_nap();
     return await_task(d, self);
@@ -189,7 +188,7 @@ static void leave(spw_dispatcher *d)
     spw_thread predecessor = d->last_to_leave;
     d->any_left = true;
     d->last_to_leave = spw_thread_self();
-    spw_attendant_leaves(d);
+    spw_remove_lock_user(d);
     spw_mutex_unlock(&d->lock);
     if (has_predecessor)
         spw_thread_join(predecessor);
@@ -229,7 +228,7 @@ bool spw_start_worker(spw_dispatcher *d, spw_task *task)
         return false;
     spw_move(d, task, RUNNING);
     task->internal.as.thread_number = ++d->threads_started;
-    d->attendants++;
+    d->lock_users++;
     if (++d->threads > d->largest_threads)
         d->largest_threads = d->threads;
     return true;

@@ -28,6 +28,8 @@ int64_t spw_now(void)
 
 static struct timespec to_timespec(int64_t time)
 {
+    if (time < 0) /* The kernel would call it invalid rather than past. */
+        time = 0;
     return (struct timespec){.tv_sec = time / SPW_SECOND, .tv_nsec = time % SPW_SECOND};
 }
 
