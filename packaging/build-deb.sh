@@ -2,7 +2,7 @@
 # Packs a built checkout into build/spillway_VERSION_ARCHITECTURE.deb. It needs no root.
 set -eu
 umask 022
-: "${VERSION:?}"
+: "${VERSION:?}" "${SOVERSION:?}"
 
 architecture=$(dpkg --print-architecture)
 libdir=/usr/lib/$(dpkg-architecture --query DEB_HOST_MULTIARCH 2>/dev/null)
@@ -31,7 +31,7 @@ relation() {
 DESTDIR=$tree PREFIX=/usr LIBDIR=$libdir SYSCONFDIR=/etc LDCONFIG=true \
     sh packaging/install.sh install >/dev/null
 server=$tree/usr/bin/spillway
-library=$tree$libdir/libspillway.so.$VERSION
+library=$tree$libdir/libspillway.so.$SOVERSION
 strip --strip-unneeded --remove-section=.comment "$server" "$library"
 strip --strip-debug "$tree$libdir/libspillway.a"
 gzip -9n "$tree"/usr/share/man/man*/*
@@ -40,7 +40,7 @@ for script in postinst prerm postrm; do
     install -m 755 "packaging/debian/$script.sh" "$tree/DEBIAN/$script"
 done
 echo "activate-noawait ldconfig" >"$tree/DEBIAN/triggers"
-echo "libspillway ${VERSION%%.*} spillway (>= $VERSION)" >"$tree/DEBIAN/shlibs"
+echo "libspillway $SOVERSION spillway (>= $VERSION)" >"$tree/DEBIAN/shlibs"
 find "$tree/etc" -type f -printf '/etc/%P\n' | sort >"$tree/DEBIAN/conffiles"
 (cd "$tree" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 

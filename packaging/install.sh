@@ -2,7 +2,7 @@
 # Puts a built checkout under DESTDIR and PREFIX, or takes it away. install.mk sets the variables.
 # Usage: install.sh install|uninstall
 set -eu
-: "${VERSION:?}" "${PREFIX?}" "${LIBDIR:?}" "${SYSCONFDIR:?}" "${LDCONFIG:?}" "${DESTDIR=}"
+: "${VERSION:?}" "${SOVERSION:?}" "${PREFIX?}" "${LIBDIR:?}" "${SYSCONFDIR:?}" "${LDCONFIG:?}" "${DESTDIR=}"
 
 PREFIX=${PREFIX%/}
 share=$PREFIX/share/spillway
@@ -16,11 +16,10 @@ each_entry() {
     "$1_tree" "$share/spillway_lab" lab/spillway_lab
     "$1_tree" "$share/config" config
 
-    soname=libspillway.so.${VERSION%%.*}
+    soname=libspillway.so.$SOVERSION
     "$1_file" "$PREFIX/include/spillway.h" src/dispatch/spillway.h 644
     "$1_file" "$LIBDIR/libspillway.a" build/lib/libspillway.a 644
-    "$1_file" "$LIBDIR/libspillway.so.$VERSION" "build/lib/libspillway.so.$VERSION" 644
-    "$1_link" "$LIBDIR/$soname" "libspillway.so.$VERSION"
+    "$1_file" "$LIBDIR/$soname" "build/lib/$soname" 644
     "$1_link" "$LIBDIR/libspillway.so" "$soname"
     "$1_template" "$LIBDIR/pkgconfig/spillway.pc" packaging/spillway.pc.in
 

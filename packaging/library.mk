@@ -1,6 +1,10 @@
 # libspillway, static and shared. It needs none of the server's dependencies.
 
-LIBRARY_SONAME := libspillway.so.$(firstword $(subst ., ,$(VERSION)))
+# Raise this whenever the layout of a struct in spillway.h changes, or a function goes.
+SOVERSION := 1
+install uninstall deb: export SOVERSION := $(SOVERSION)
+
+LIBRARY_SONAME := libspillway.so.$(SOVERSION)
 LIBRARY_OBJECTS := $(patsubst src/%.c,build/lib/%.o,$(LIBRARY_SOURCES))
 FLAGS_library := $(filter-out -fPIE,$(FLAGS_prod)) -fPIC -fno-semantic-interposition
 LINK_library := -shared -Wl,-soname,$(LIBRARY_SONAME) -Wl,-z,relro,-z,now
@@ -21,11 +25,8 @@ build/lib/libspillway.a: $(LIBRARY_OBJECTS)
 	@rm -f $@
 	$(call say,AR) $(AR) rcs $@ $^
 
-build/lib/libspillway.so.$(VERSION): $(LIBRARY_OBJECTS)
+build/lib/$(LIBRARY_SONAME): $(LIBRARY_OBJECTS)
 	$(call say,LD) $(call link,library) $^ -o $@
-
-build/lib/$(LIBRARY_SONAME): build/lib/libspillway.so.$(VERSION)
-	@ln -sf $(<F) $@
 
 build/lib/libspillway.so: build/lib/$(LIBRARY_SONAME)
 	@ln -sf $(<F) $@

@@ -84,8 +84,8 @@ def test_it_cannot_end_the_process_and_has_one_allocator():
 
 
 def test_it_has_a_soname_and_needs_only_libc():
-    assert dynamic_entries(SHARED, "SONAME") == ["libspillway.so.0"]
-    assert (LIB / "libspillway.so.0").resolve() == SHARED.resolve()
+    assert dynamic_entries(SHARED, "SONAME") == ["libspillway.so.1"]
+    assert (LIB / "libspillway.so.1").resolve() == SHARED.resolve()
     # The dynamic loader is part of libc, and provides thread-local storage.
     needed = [name for name in dynamic_entries(SHARED, "NEEDED") if not name.startswith("ld-")]
     assert needed == ["libc.so.6"]

@@ -173,7 +173,7 @@ def test_a_c_program_builds_with_pkg_config(user, copy, linking):
 
     assert str(copy.prefix / "include") in shlex.split(flags)[0]
     assert user.run(program, LD_LIBRARY_PATH=copy.libdir).endswith("task 4 rejected\n")
-    assert ("libspillway.so.0" in user.run("objdump", "-p", program)) != static
+    assert ("libspillway.so.1" in user.run("objdump", "-p", program)) != static
 
 
 def test_every_file_of_the_lab_and_every_example_is_delivered(user, copy):
