@@ -1,0 +1,283 @@
+/*
+ * A request is on exactly one of three lists:
+ *
+ *     spare --due--> open --reply or timeout--> spare
+ *                    ^  |
+ *                    |  v
+ *                 backing off
+ *
+ * Every attempt has the same timeout, so `open` is in the order of expiry and one timer serves it.
+ */
+#include "client/client.h"
+
+#include "base/macros.h"
+#include "base/random.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/queue.h>
+
+typedef struct flight {
+    client_request request;
+    transport_call call;
+    client *owner;
+    int64_t sent;
+    uint64_t random; /* its own, so that the order of replies does not change the jitter */
+    char *strings;   /* the method and path, if they had to be copied */
+    TAILQ_ENTRY(flight) link;
+    loop_timer backoff_timer;
+} flight;
+
+TAILQ_HEAD(flight_list, flight);
+
+struct client {
+    client_settings settings;
+    int64_t start;
+    arrival next;
+    bool has_next, stopped;
+    uint64_t begun, ended;
+    uint64_t jitter_stream;
+    retry_budget budget;
+    struct flight_list open, backing_off, spare;
+    loop_timer arrival_timer, expiry_timer;
+};
+
+static const transport_reply no_reply = {.result = TRANSPORT_UNREACHABLE};
+static const transport_reply not_sent = {.result = TRANSPORT_UNSENT};
+
+static void make_spare(client *self, flight *request)
+{
+    free(request->strings);
+    request->strings = NULL;
+    TAILQ_INSERT_HEAD(&self->spare, request, link);
+}
+
+/* The arrival timer calls on_done, so that it never runs inside the transport's callback. */
+static void finish_if_idle(client *self)
+{
+    if (!self->has_next && self->begun == self->ended && !self->stopped)
+        loop_timer_start(self->settings.loop, &self->arrival_timer, spw_now());
+}
+
+/* The request is on no list. */
+static void end_attempt(flight *request, outcome how, const transport_reply *reply)
+{
+    client *self = request->owner;
+    const client_settings *settings = &self->settings;
+    int64_t pause = retry_next(&settings->retry, &self->budget, request->request.attempts, how,
+                               reply->retry_after, &request->random);
+    client_attempt attempt = {how, pause == RETRY_NEVER, request->sent, spw_now(), reply};
+    self->ended += attempt.is_last;
+    settings->on_attempt(settings->context, &request->request, &attempt);
+
+    if (attempt.is_last || self->stopped) {
+        make_spare(self, request);
+        finish_if_idle(self);
+    } else {
+        TAILQ_INSERT_TAIL(&self->backing_off, request, link);
+        loop_timer_start(settings->loop, &request->backoff_timer, attempt.ended + pause);
+    }
+}
+
+static void send_attempt(flight *request, int64_t now)
+{
+    client *self = request->owner;
+    const client_settings *settings = &self->settings;
+    request->request.attempts++;
+    request->sent = now;
+    if (settings->limit->open >= settings->limit->max ||
+        !transport_send(settings->transport, &request->call)) {
+        end_attempt(request, OUTCOME_UNSENT, &not_sent);
+        return;
+    }
+    settings->limit->open++;
+    TAILQ_INSERT_TAIL(&self->open, request, link);
+    if (!loop_timer_is_running(&self->expiry_timer))
+        loop_timer_start(settings->loop, &self->expiry_timer,
+                         spw_deadline(TAILQ_FIRST(&self->open)->sent, settings->timeout));
+}
+
+static void leave_open_list(client *self, flight *request)
+{
+    TAILQ_REMOVE(&self->open, request, link);
+    self->settings.limit->open--;
+}
+
+static void on_reply(transport_call *call, const transport_reply *reply)
+{
+    flight *request = CONTAINER_OF(call, flight, call);
+    leave_open_list(request->owner, request);
+    end_attempt(request, outcome_of_reply(reply, request->owner->settings.behind_balancer), reply);
+}
+
+static void on_expiry(loop_timer *timer)
+{
+    client *self = CONTAINER_OF(timer, client, expiry_timer);
+    int64_t now = spw_now();
+    for (flight *oldest; (oldest = TAILQ_FIRST(&self->open));) {
+        int64_t expiry = spw_deadline(oldest->sent, self->settings.timeout);
+        if (expiry > now) {
+            loop_timer_start(self->settings.loop, timer, expiry);
+            return;
+        }
+        transport_cancel(self->settings.transport, &oldest->call);
+        leave_open_list(self, oldest);
+        end_attempt(oldest, OUTCOME_TIMEOUT, &no_reply);
+    }
+}
+
+static void on_backoff_over(loop_timer *timer)
+{
+    flight *request = CONTAINER_OF(timer, flight, backoff_timer);
+    TAILQ_REMOVE(&request->owner->backing_off, request, link);
+    send_attempt(request, spw_now());
+}
+
+static flight *take_spare(client *self)
+{
+    flight *request = TAILQ_FIRST(&self->spare);
+    if (request) {
+        TAILQ_REMOVE(&self->spare, request, link);
+    } else if ((request = calloc(1, sizeof *request))) {
+        request->owner = self;
+        request->call.on_end = on_reply;
+        request->backoff_timer.on_due = on_backoff_over;
+    }
+    return request;
+}
+
+static bool copy_strings(flight *request)
+{
+    client_request *view = &request->request;
+    size_t method_size = strlen(view->method) + 1, path_size = strlen(view->path) + 1;
+    request->strings = malloc(method_size + path_size);
+    if (!request->strings)
+        return false;
+    view->method = memcpy(request->strings, view->method, method_size);
+    view->path = memcpy(request->strings + method_size, view->path, path_size);
+    return true;
+}
+
+/* There was no memory for the request, but it must still be counted. */
+static void report_unsent(client *self, client_request view)
+{
+    view.attempts = 1;
+    self->ended++;
+    client_attempt attempt = {OUTCOME_UNSENT, true, view.first_sent, view.first_sent, &not_sent};
+    self->settings.on_attempt(self->settings.context, &view, &attempt);
+}
+
+static void begin_request(client *self)
+{
+    const arrival *next = &self->next;
+    client_request view = {.method = next->method,
+                           .path = next->path,
+                           .route = next->route,
+                           .due = self->start + next->at,
+                           .first_sent = spw_now()};
+    self->begun++;
+    retry_earn(&self->settings.retry, &self->budget);
+
+    flight *request = take_spare(self);
+    if (!request) {
+        report_unsent(self, view);
+        return;
+    }
+    request->request = view;
+    if (self->settings.arrivals->reuses_strings && !copy_strings(request)) {
+        make_spare(self, request);
+        report_unsent(self, view);
+        return;
+    }
+    request->call.method = request->request.method;
+    request->call.path = request->request.path;
+    request->random = random_state(self->jitter_stream, self->begun);
+    send_attempt(request, view.first_sent);
+}
+
+static void draw_next(client *self)
+{
+    self->has_next = self->settings.arrivals->next(self->settings.arrivals, &self->next);
+}
+
+static void await_next(client *self)
+{
+    if (self->has_next)
+        loop_timer_start(self->settings.loop, &self->arrival_timer, self->start + self->next.at);
+    else
+        finish_if_idle(self);
+}
+
+/* A burst leaves in one go. Any other request has a firing of its own, even if it is late. */
+static void on_arrival(loop_timer *timer)
+{
+    client *self = CONTAINER_OF(timer, client, arrival_timer);
+    if (!self->has_next) {
+        loop_timer_stop(self->settings.loop, &self->expiry_timer);
+        if (self->settings.on_done)
+            self->settings.on_done(self->settings.context);
+        return;
+    }
+    int64_t moment = self->next.at;
+    do {
+        begin_request(self);
+        if (self->stopped)
+            return;
+        draw_next(self);
+    } while (self->has_next && self->next.at == moment);
+    await_next(self);
+}
+
+client *client_start(const client_settings *settings, int64_t start)
+{
+    client *self = calloc(1, sizeof *self);
+    if (!self)
+        return NULL;
+    self->settings = *settings;
+    self->start = start;
+    /* Members 0 and 1 of this stream are the arrivals'. */
+    self->jitter_stream = random_state(random_stream(settings->seed, settings->name), 2);
+    self->arrival_timer.on_due = on_arrival;
+    self->expiry_timer.on_due = on_expiry;
+    TAILQ_INIT(&self->open);
+    TAILQ_INIT(&self->backing_off);
+    TAILQ_INIT(&self->spare);
+    draw_next(self);
+    await_next(self);
+    return self;
+}
+
+void client_stop(client *self)
+{
+    event_loop *loop = self->settings.loop;
+    self->stopped = true;
+    loop_timer_stop(loop, &self->arrival_timer);
+    loop_timer_stop(loop, &self->expiry_timer);
+    for (flight *request; (request = TAILQ_FIRST(&self->open));) {
+        transport_cancel(self->settings.transport, &request->call);
+        leave_open_list(self, request);
+        make_spare(self, request);
+    }
+    for (flight *request; (request = TAILQ_FIRST(&self->backing_off));) {
+        loop_timer_stop(loop, &request->backoff_timer);
+        TAILQ_REMOVE(&self->backing_off, request, link);
+        make_spare(self, request);
+    }
+}
+
+void client_destroy(client *self)
+{
+    if (!self)
+        return;
+    client_stop(self);
+    for (flight *request = TAILQ_FIRST(&self->spare), *next; request; request = next) {
+        next = TAILQ_NEXT(request, link);
+        free(request);
+    }
+    free(self);
+}
+
+uint64_t client_in_flight(const client *self)
+{
+    return self->begun - self->ended;
+}

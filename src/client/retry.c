@@ -1,0 +1,74 @@
+#include "client/retry.h"
+
+#include "base/random.h"
+
+#include <math.h>
+
+enum { BUDGET_RESERVE = 10 };
+
+static const char *retriable_name(int how)
+{
+    return how < OUTCOME_OK ? outcome_name((outcome)how) : NULL;
+}
+
+#define AT(member) offsetof(retry_policy, member)
+const field retry_schema[] = {
+    {"attempts", FIELD_COUNT, AT(attempts), 1, RETRY_ATTEMPTS_MAX, .required = true,
+     .help = "The most attempts, the first included."},
+    {"when", FIELD_CHOICES, AT(when), .choice = retriable_name,
+     .by_default = "refused, failed, timeout, unreachable", .help = "What is retried."},
+    {"backoff", FIELD_DURATION, AT(backoff), 0, 3600 * SPW_SECOND, .by_default = "0s",
+     .help = "The wait before the first retry. It doubles each time."},
+    {"maxBackoff", FIELD_DURATION, AT(max_backoff), 0, 3600 * SPW_SECOND, .by_default = "10s",
+     .help = "Where the doubling stops."},
+    {"jitter", FIELD_FLAG, AT(jitter), .by_default = "true",
+     .help = "Wait a random time between zero and the backoff."},
+    {"obeyRetryAfter", FIELD_FLAG, AT(obey_retry_after), .by_default = "false",
+     .help = "Add a reply's Retry-After to the wait, or give up if it exceeds maxBackoff."},
+    {"budget", FIELD_SHARE, AT(budget), .min = 1, .may_be_none = true,
+     .help = "Each request earns this share of a retry. At most ten can be saved up."},
+    {0},
+};
+
+void retry_earn(const retry_policy *policy, retry_budget *budget)
+{
+    if (budget->spent > 0)
+        budget->spent = fmax(budget->spent - policy->budget, 0);
+}
+
+static bool spend(const retry_policy *policy, retry_budget *budget)
+{
+    if (!policy->has_budget)
+        return true;
+    /* Ten shares of 10% must make a whole retry, although they add up to slightly less. */
+    if (policy->budget == 0 || budget->spent > BUDGET_RESERVE - 1 + 1e-9)
+        return false;
+    budget->spent++;
+    return true;
+}
+
+static double backoff_after(const retry_policy *policy, uint32_t attempts_made)
+{
+    return fmin(ldexp((double)policy->backoff, (int)attempts_made - 1),
+                (double)policy->max_backoff);
+}
+
+int64_t retry_next(const retry_policy *policy, retry_budget *budget, uint32_t attempts_made,
+                   outcome last, int64_t retry_after, uint64_t *random)
+{
+    if (attempts_made >= policy->attempts || !(policy->when & RETRY_ON(last)))
+        return RETRY_NEVER;
+    int64_t asked = policy->obey_retry_after ? retry_after : 0;
+    if (asked > policy->max_backoff || !spend(policy, budget))
+        return RETRY_NEVER;
+    double share = policy->jitter ? random_uniform(random) : 1;
+    return asked + (int64_t)(share * backoff_after(policy, attempts_made));
+}
+
+int64_t retry_longest_backoff(const retry_policy *policy)
+{
+    double total = 0;
+    for (uint32_t made = 1; made < policy->attempts; made++)
+        total += backoff_after(policy, made);
+    return (int64_t)total;
+}
