@@ -33,7 +33,7 @@ ENTRYPOINT ["python3", "/usr/local/share/spillway/async_checks.py"]
 FROM debian:12-slim AS server
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        curl libjansson4 libmicrohttpd12 libpq5 libyaml-0-2 \
+        ca-certificates curl libcurl4 libjansson4 libmicrohttpd12 libpq5 libyaml-0-2 \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=build /src/build/prod/spillway /usr/local/bin/
 COPY --from=checkout /checkout/config/dev.yml /checkout/config/prod.yml /etc/spillway/

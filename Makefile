@@ -21,7 +21,7 @@ endif
 # $(call install_packages,GROUP...)
 install_packages = $(if $(filter no,$(INSTALL_PACKAGES)),true,packaging/install-packages $(1))
 
-DEPENDENCIES := libmicrohttpd jansson libpq yaml-0.1
+DEPENDENCIES := libcurl libmicrohttpd jansson libpq yaml-0.1
 DEPENDENCY_CFLAGS = $(shell $(PKG_CONFIG) --silence-errors --cflags $(DEPENDENCIES))
 DEPENDENCY_LIBS = $(shell $(PKG_CONFIG) --silence-errors --libs $(DEPENDENCIES)) -lm
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla

@@ -12,10 +12,13 @@
 
 #include "base/macros.h"
 #include "base/random.h"
+#include "system/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/queue.h>
+
+enum { LATE_REQUESTS_PER_TURN = 8 };
 
 typedef struct flight {
     client_request request;
@@ -208,7 +211,8 @@ static void await_next(client *self)
         finish_if_idle(self);
 }
 
-/* A burst leaves in one go. Any other request has a firing of its own, even if it is late. */
+/* A burst leaves in one go. Requests that are merely late leave a few at a time, in turn with the
+ * reading of replies, or a slow client would make up bursts of its own. */
 static void on_arrival(loop_timer *timer)
 {
     client *self = CONTAINER_OF(timer, client, arrival_timer);
@@ -218,13 +222,16 @@ static void on_arrival(loop_timer *timer)
             self->settings.on_done(self->settings.context);
         return;
     }
-    int64_t moment = self->next.at;
+    int64_t elapsed = spw_now() - self->start, moment;
+    int catching_up = LATE_REQUESTS_PER_TURN;
     do {
+        moment = self->next.at;
         begin_request(self);
         if (self->stopped)
             return;
         draw_next(self);
-    } while (self->has_next && self->next.at == moment);
+    } while (self->has_next &&
+             (self->next.at == moment || (self->next.at <= elapsed && --catching_up > 0)));
     await_next(self);
 }
 
