@@ -12,7 +12,7 @@ build/%/tests/unit/test_resources: UNIT_LINK := -Wl,--wrap=malloc,--wrap=pthread
 define unit_rules
 $(addprefix build/$(1)/tests/unit/,$(UNIT_TESTS)): %: %.o \
 		$(call objects,$(1),tests/unit/rig.c $(LIBRARY_SOURCES))
-	$$(call say,LD) $$(call link,$(1)) $$(UNIT_LINK) $$^ -lcmocka -o $$@
+	$$(call say,LD) $$(call link,$(1)) $$(UNIT_LINK) $$^ -lcmocka -ljansson -o $$@
 
 $(call unit_runs,$(1)): unit/$(1)/%: build/$(1)/tests/unit/% FORCE
 	@timeout 120 $$< >$$<.log 2>&1 || { cat $$<.log; exit 1; }

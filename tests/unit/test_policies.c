@@ -188,6 +188,30 @@ TEST(the_application_can_put_its_own_refusal_on_the_ledger)
                               "queue 0 of unbounded, threads 0 of 1");
 }
 
+TEST(the_earlier_of_a_deadline_and_the_block_timeout_releases_the_submitter)
+{
+    spw_settings settings = with_policy(1, 0, SPW_BLOCK);
+    settings.block_timeout = AN_HOUR;
+    spw_dispatcher *d = start(settings);
+    submit(d);
+    job *late = new_job();
+    int64_t deadline = spw_now() + 5 * SPW_MILLISECOND;
+    assert_int_equal(spw_submit_until(d, &late->task, deadline), SPW_EXPIRED);
+    assert_true(spw_now() >= deadline);
+    assert_ends(late, SPW_EXPIRED, SPW_REASON_DEADLINE);
+
+    job *offered = new_job();
+    assert_false(spw_offer(d, &offered->task));
+    assert_int_equal(spw_insist_until(&offered->task, -1), SPW_EXPIRED);
+
+    settings.block_timeout = SPW_MILLISECOND;
+    reconfigure(d, settings);
+    job *patient = new_job();
+    spw_submit_until(d, &patient->task, spw_now() + AN_HOUR);
+    assert_ends(patient, SPW_REJECTED, SPW_REASON_BLOCK_TIMEOUT);
+    assert_ledger(d, .running = 1, .expired = 2, .rejected = 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -203,6 +227,7 @@ int main(void)
         RIGGED(an_offer_is_settled_unless_the_policy_needs_the_caller),
         RIGGED(an_offer_given_up_is_counted_where_it_stopped),
         RIGGED(the_application_can_put_its_own_refusal_on_the_ledger),
+        RIGGED(the_earlier_of_a_deadline_and_the_block_timeout_releases_the_submitter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

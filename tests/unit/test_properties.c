@@ -16,7 +16,7 @@ enum { MOST_THREADS = 4, MOST_QUEUED = 5, MOST_PERMITS = 10 };
 typedef struct {
     spw_task task;
     int64_t duration;
-    bool fails, submitted;
+    bool fails, submitted, has_deadline;
     spw_outcome submit_returned;
     atomic_int runs, endings, refusals, stops_won;
 } record;
@@ -68,6 +68,18 @@ static spw_settings random_settings(unsigned *random, spw_dispatcher *fallback)
     s.queue_timeout = below(random, 2) ? 0 : moment(random);
     s.core_timeout = below(random, 4) == 0;
     s.thread_per_task = below(random, 8) == 0;
+    s.order = below(random, SPW_ADAPTIVE_LIFO + 1);
+    if (below(random, 2)) {
+        s.codel.target = 1 + moment(random) / 4;
+        s.codel.interval = s.codel.target + 1 + moment(random);
+    }
+    if (s.permits == 0 && below(random, 2)) {
+        s.adaptive.algorithm = below(random, 2) ? SPW_AIMD : SPW_GRADIENT;
+        s.adaptive.max = 1 + below(random, MOST_PERMITS);
+        s.adaptive.initial = 1 + below(random, s.adaptive.max);
+        s.adaptive.min = 1 + below(random, s.adaptive.initial);
+        s.adaptive.slower_than = moment(random);
+    }
     return s;
 }
 
@@ -103,6 +115,13 @@ static void check_snapshot(spw_dispatcher *d)
     require(l->queued <= (game.resizes ? MOST_QUEUED : s.settings.queue));
     require(s.largest_threads <= (game.resizes ? MOST_THREADS : s.settings.max_threads));
     require(game.resizes || s.settings.permits == 0 || in_flight <= s.settings.permits);
+    const spw_adaptive *adaptive = &s.settings.adaptive;
+    if (adaptive->algorithm == SPW_NOT_ADAPTIVE) {
+        require(s.limit == s.settings.permits);
+    } else {
+        require(adaptive->min <= s.limit && s.limit <= adaptive->max);
+        require(game.resizes || in_flight <= adaptive->max);
+    }
 
     uint32_t busy_threads = s.saturation.threads - s.idle_threads;
     require(busy_threads <= l->running && l->running <= busy_threads + ACTORS);
@@ -115,7 +134,9 @@ static void submit_next(actor *a)
 {
     record *r = a->next++;
     r->submitted = true;
-    if (below(&a->random, 4) > 0)
+    if (r->has_deadline)
+        r->submit_returned = spw_submit_until(game.front, &r->task, spw_now() + moment(&a->random));
+    else if (below(&a->random, 4) > 0)
         r->submit_returned = spw_submit(game.front, &r->task);
     else if (spw_offer(game.front, &r->task))
         return;
@@ -169,7 +190,9 @@ static void check_record(record *r)
                    result->reason == SPW_REASON_DEADLINE;
     require(outcome != SPW_PENDING && r->endings == 1);
     require(r->submit_returned == SPW_PENDING || r->submit_returned == outcome);
-    require(r->stops_won == stopped);
+    bool gave_up_blocked = r->has_deadline && r->submit_returned == SPW_EXPIRED && !r->runs;
+    require(r->stops_won == stopped || (r->stops_won == 0 && gave_up_blocked));
+    require(result->reason != SPW_REASON_DISPLACED || r->task.priority < SPW_PRIORITY_MAX);
     require(r->refusals == was_refused(result));
     require(r->runs == (result->placement != SPW_NOT_RUN));
     require(!r->refusals || !r->runs);
@@ -187,7 +210,7 @@ static spw_ledger check_at_rest(spw_dispatcher *d)
     spw_snapshot s = spw_observe(d);
     const spw_ledger *l = &s.ledger;
     require(l->blocked + l->queued + l->running == 0);
-    require(s.permits_free == s.settings.permits);
+    require(s.permits_free == s.limit);
     require(l->completed == ended[SPW_COMPLETED] && l->failed == ended[SPW_FAILED]);
     require(l->rejected == ended[SPW_REJECTED] && l->discarded == ended[SPW_DISCARDED]);
     require(l->expired == ended[SPW_EXPIRED] && l->cancelled == ended[SPW_CANCELLED]);
@@ -199,11 +222,14 @@ static void set_up(unsigned *random)
     spw_options options = {.name = "game", .on_reject = count_refusal, .timing = below(random, 2)};
     game.spare = start_with(options, random_settings(random, NULL));
     game.front = start_with(options, random_settings(random, game.spare));
+    bool has_priorities = below(random, 2);
     memset(game.records, 0, sizeof game.records);
     for (record *r = game.records; r < game.records + TASKS; r++) {
         r->task = (spw_task){.run = work, .on_done = count_ending, .data = r};
         r->duration = below(random, 3) ? 0 : moment(random);
         r->fails = below(random, 10) == 0;
+        r->has_deadline = below(random, 8) == 0;
+        r->task.priority = has_priorities ? below(random, SPW_PRIORITY_MAX + 1) : 0;
     }
 }
 
@@ -237,6 +263,88 @@ static unsigned from_environment(const char *name, unsigned otherwise)
     return value ? (unsigned)strtoul(value, NULL, 10) : otherwise;
 }
 
+/*
+ * Priority. A worker calls `run` some time after the dispatcher has chosen the task, so the order
+ * of those calls proves nothing. Here one thread makes every move on held jobs and compares the
+ * queue before and after: a job that began to run must not have left a higher one behind.
+ */
+
+enum { PRIORITY_MOVES = 60 };
+
+typedef struct {
+    const spw_task *tasks[MOST_QUEUED];
+    size_t count;
+} queue_copy;
+
+static void copy_task(spw_task *task, void *copy)
+{
+    queue_copy *queue = copy;
+    require(queue->count < MOST_QUEUED);
+    queue->tasks[queue->count++] = task;
+}
+
+/* Waits until the job has either started or ended. Returns whether it started. */
+static bool has_started(job *j)
+{
+    assert_eventually(j->runs > 0 || j->endings > 0);
+    return j->runs > 0;
+}
+
+static void check_starts(spw_dispatcher *d, job **waiting, size_t count)
+{
+    queue_copy queue = {0};
+    spw_visit_queue(d, copy_task, &queue);
+    for (job **j = waiting; j < waiting + count; j++) {
+        bool is_queued = false;
+        bool is_outranked = false;
+        for (size_t i = 0; *j && i < queue.count; i++) {
+            is_queued |= queue.tasks[i] == &(*j)->task;
+            is_outranked |= queue.tasks[i]->priority > (*j)->task.priority;
+        }
+        if (*j && !is_queued) {
+            bool started = has_started(*j);
+            require(!(started && is_outranked));
+            *j = NULL;
+        }
+    }
+}
+
+/* Blocking would stop the only thread, and a caller runs its own task whatever is queued. */
+static spw_settings settings_for_one_thread(unsigned *random)
+{
+    spw_settings s = random_settings(random, NULL);
+    if (s.policy == SPW_BLOCK || s.policy == SPW_CALLER_RUNS)
+        s.policy = SPW_ABORT;
+    return s;
+}
+
+static void play_priorities(unsigned seed)
+{
+    unsigned random = game.seed = seed;
+    spw_dispatcher *d = start(settings_for_one_thread(&random));
+    job *all[PRIORITY_MOVES];
+    job *waiting[PRIORITY_MOVES];
+    size_t count = 0;
+    for (int move = 0; move < PRIORITY_MOVES; move++) {
+        uint32_t roll = below(&random, 10);
+        if (roll < 6) {
+            job *j = new_job();
+            j->task.priority = below(&random, SPW_PRIORITY_MAX + 1);
+            all[count] = waiting[count] = submit_job(d, j);
+            count++;
+        } else if (roll < 9) {
+            size_t i = 0;
+            while (i < count && (all[i]->runs == 0 || all[i]->endings > 0))
+                i++;
+            require(i == count || finish(all[i]) == SPW_COMPLETED);
+        } else {
+            reconfigure(d, settings_for_one_thread(&random));
+        }
+        check_starts(d, waiting, count);
+    }
+    rig_teardown(NULL);
+}
+
 static void play_rounds(bool resizes)
 {
     game.resizes = resizes;
@@ -254,11 +362,18 @@ TEST(resizing_loses_nothing)
     play_rounds(true);
 }
 
+TEST(no_task_starts_while_one_of_higher_priority_is_queued)
+{
+    for (unsigned round = 0; round < from_environment("ROUNDS", 30); round++)
+        play_priorities(from_environment("SEED", 1) + round);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIGGED(fixed_bounds_hold_exactly_and_every_task_ends_once),
         RIGGED(resizing_loses_nothing),
+        RIGGED(no_task_starts_while_one_of_higher_priority_is_queued),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
