@@ -32,7 +32,7 @@ def marked():
 def test_it_finds_the_marked_lines_and_no_others(capsys):
     status, out, _ = audit(capsys, JAVA)
     assert status == 0 and sorted(findings(out)) == sorted(marked())
-    assert out.endswith(f"{len(marked())} findings in 5 Java files\n")
+    assert out.endswith(f"{len(marked())} findings in 6 Java files\n")
 
 
 def test_discards_with_submit_come_first_and_name_the_submit(capsys):
@@ -74,6 +74,23 @@ def test_a_file_that_cannot_be_read_is_named_and_the_rest_go_on(capsys, tmp_path
     status, out, err = audit(capsys, "--strict", tmp_path)
     assert (status, out) == (1, "0 findings in 1 Java file\n")
     assert "Wide.java: holds NUL bytes, as UTF-16 does" in err and "Huge.java: larger" in err
+
+
+@pytest.mark.parametrize("path, imports, is_test", [
+    ("shop/src/test/java/A.java", "", True),
+    ("src/integrationTest/java/A.java", "", True),
+    ("test/A.java", "", True),
+    ("src/A.java", "import org.junit.jupiter.api.Test;\n", True),
+    ("src/main/java/shop/test/LoadTest.java", "", False),
+    ("src/latest/A.java", "", False),
+])
+def test_test_code_is_read_only_when_asked_for(capsys, tmp_path, path, imports, is_test):
+    (tmp_path / path).parent.mkdir(parents=True)
+    (tmp_path / path).write_text(imports + FIXED_POOL)
+    status, out, _ = audit(capsys, "--strict", tmp_path)
+    assert (status, "1 test file left out" in out) == (0 if is_test else 1, is_test)
+    assert audit(capsys, "--strict", "--include-tests", tmp_path)[0] == 1
+    assert audit(capsys, "--strict", tmp_path / path)[0] == 1
 
 
 def test_a_file_name_stays_text(capsys, tmp_path):

@@ -23,13 +23,16 @@ UNBOUNDED_QUEUE = Rule("unbounded-queue", "Give the queue a capacity that drains
 UNBOUNDED_THREADS = Rule("unbounded-threads", "Set a maximum, and a policy for the overflow.")
 EXECUTORS_DEFAULT = Rule("executors-default", "Build a ThreadPoolExecutor with both limits set.")
 BLOCKING_LIMIT = Rule("blocking-limit", "Refuse at the limit, or wait with a timeout.")
+COMMON_POOL = Rule("common-pool", "Pass an executor that has limits, if the task can block.")
 RULES = (  # The worst first.
     DISCARD_WITH_SUBMIT, DISCARD, UNBOUNDED_QUEUE, UNBOUNDED_THREADS, EXECUTORS_DEFAULT,
-    BLOCKING_LIMIT,
+    BLOCKING_LIMIT, COMMON_POOL,
 )
 
 # A file without any of these cannot matter, and lexing is slow.
-RELEVANT = re.compile(r"Execut|Discard|Queue|Deque|oncurrencyLimit|submit|invokeA|Async|Semaphore")
+RELEVANT = re.compile(
+    r"Execut|Discard|Queue|Deque|oncurrencyLimit|submit|invokeA|Async|Semaphore|Virtual|commonPool"
+)
 
 _QUEUES_ALL = "its queue has no bound"
 _STARTS_ALL = "its threads have no bound"
@@ -44,6 +47,15 @@ _FACTORIES = {
     "newVirtualThreadPerTaskExecutor": _STARTS_ALL,
 }
 _GIVE_FUTURES = ("submit", "submitListenable", "submitCompletable", "invokeAll", "invokeAny")
+# CompletableFuture's methods that may be given an executor, with their other arguments' number.
+_ASYNC_STAGES = {
+    f"{name}Async": arguments
+    for arguments, names in (
+        (1, "thenApply thenAccept thenRun thenCompose whenComplete handle exceptionally"),
+        (2, "thenCombine thenAcceptBoth runAfterBoth applyToEither acceptEither runAfterEither"),
+    )
+    for name in names.split()
+}
 _NO_LIMIT = re.compile(r"(.*\.)?(MAX_VALUE|UNBOUNDED_CONCURRENCY)|2_?147_?483_?647")
 _LOGS = re.compile(
     r"(?i)return|(this\.)?(\w*log\w*|System\.(out|err))"
@@ -62,9 +74,13 @@ class Finding:
 
 def examine(sources: Sequence[Source]) -> list[Finding]:
     findings: list[Finding] = []
+    finders = (
+        _unbounded_queues, _spring_defaults, _factories, _virtual_threads, _blocking_limits,
+        _common_pool,
+    )
     for source in sources:
         findings += _discards(source, sources)
-        for finder in (_unbounded_queues, _spring_defaults, _factories, _blocking_limits):
+        for finder in finders:
             findings += finder(source)
     return sorted(set(findings), key=lambda f: (RULES.index(f.rule), f.path, f.line, f.message))
 
@@ -165,19 +181,28 @@ def _spring_defaults(source: Source) -> Iterator[Finding]:
     for executor, setter, rule in (
         ("ThreadPoolTaskExecutor", "setQueueCapacity", UNBOUNDED_QUEUE),
         ("SimpleAsyncTaskExecutor", "setConcurrencyLimit", UNBOUNDED_THREADS),
+        ("SimpleAsyncTaskScheduler", "setConcurrencyLimit", UNBOUNDED_THREADS),
     ):
         for call in source.constructions(executor):
             made = value_of(source, call)
             limits = [value.method_called for value in follow(made, [source])]
             limits += [each for each in source.calls(setter) if made.start < each.at < made.end]
             if not any(each and each.name == setter and _limits(source, each) for each in limits):
-                lack = _QUEUES_ALL if rule is UNBOUNDED_QUEUE else _STARTS_ALL
-                yield _finding(source, call.start, rule, f"{executor} without {setter}: {lack}")
-    for call in source.constructions("ThreadPoolTaskExecutorBuilder", "TaskExecutorBuilder"):
-        chain = source.text(source.expression(call.start))
-        if ".build(" in chain and ".queueCapacity(" not in chain:
-            message = f"{call.name} without queueCapacity: {_QUEUES_ALL}"
-            yield _finding(source, call.start, UNBOUNDED_QUEUE, message)
+                yield _without(source, call, setter, rule)
+    for builder, setter, rule in (
+        ("ThreadPoolTaskExecutorBuilder", "queueCapacity", UNBOUNDED_QUEUE),
+        ("TaskExecutorBuilder", "queueCapacity", UNBOUNDED_QUEUE),
+        ("SimpleAsyncTaskExecutorBuilder", "concurrencyLimit", UNBOUNDED_THREADS),
+    ):
+        for call in source.constructions(builder):
+            chain = source.text(source.expression(call.start))
+            if ".build(" in chain and f".{setter}(" not in chain:
+                yield _without(source, call, setter, rule)
+
+
+def _without(source: Source, made: Call, setter: str, rule: Rule) -> Finding:
+    lack = _QUEUES_ALL if rule is UNBOUNDED_QUEUE else _STARTS_ALL
+    return _finding(source, made.start, rule, f"{made.name} without {setter}: {lack}")
 
 
 def _limits(source: Source, setter: Call) -> bool:
@@ -195,6 +220,42 @@ def _factories(source: Source) -> Iterator[Finding]:
         if is_the_jdks:
             message = f"Executors.{source[at]}: {_FACTORIES[source[at]]}"
             yield _finding(source, at, EXECUTORS_DEFAULT, message)
+
+
+def _virtual_threads(source: Source) -> Iterator[Finding]:
+    for call in source.constructions("VirtualThreadTaskExecutor", "VirtualThreadExecutor"):
+        yield _finding(source, call.start, UNBOUNDED_THREADS, f"{call.name}: {_STARTS_ALL}")
+    for call in source.calls("startVirtualThread", "ofVirtual"):
+        # A factory of virtual threads may be for a pool that has its own limit.
+        starts = call.name != "ofVirtual" or ".start(" in source.text(source.expression(call.at))
+        if starts and source.body_of(call) is None:
+            message = f"{call.name} starts a thread for each task, with no bound"
+            yield _finding(source, call.at, UNBOUNDED_THREADS, message)
+
+
+def _common_pool(source: Source) -> Iterator[Finding]:
+    shared = "the common pool, which the whole JVM shares and whose queue has no bound"
+    calls = [
+        call for call in source.calls("runAsync", "supplyAsync")
+        if len(call.arguments) == 1 and _is_static_method_of(source, call, "CompletableFuture")
+    ]
+    calls += [
+        call for call in source.calls(*_ASYNC_STAGES)
+        if len(call.arguments) == _ASYNC_STAGES[call.name] and source[call.at - 1] in (".", ">")
+    ]
+    for call in calls:
+        message = f"{call.name} without an executor runs on {shared}"
+        yield _finding(source, call.at, COMMON_POOL, message)
+    for call in source.calls("commonPool"):
+        if _is_static_method_of(source, call, "ForkJoinPool"):
+            yield _finding(source, call.at, COMMON_POOL, f"this is {shared}")
+
+
+def _is_static_method_of(source: Source, call: Call, jdk_class: str) -> bool:
+    if qualifier := source.qualifier(call.at):
+        return qualifier == jdk_class
+    imports = (f"java.util.concurrent.{jdk_class}.{name}" for name in (call.name, "*"))
+    return bool(source.find(*imports)) and source.body_of(call) is None
 
 
 def _blocking_limits(source: Source) -> Iterator[Finding]:

@@ -77,6 +77,11 @@ class Source:
         start = start - 1 if self[start - 1] == "new" else at
         return Call(self[at], at, start, arguments, self._closer[opener])
 
+    def qualifier(self, at: int) -> str:
+        """The A of `A.name` or `A.<T>name`, or nothing for a name that stands alone."""
+        dot = self._skip_type_arguments(at - 1, ">", -1)
+        return self[dot - 1] if self[dot] == "." else ""
+
     def call_around(self, at: int) -> Call | None:
         """The call that has this token directly among its arguments."""
         opener = self._parent[at]
