@@ -18,10 +18,11 @@ def read_bytes(path: Path, limit: int, if_larger: str) -> bytes:
     return data
 
 
-def read_text(path: Path) -> str:
+def read_text(
+    path: Path, limit: int = MAX_FILE_BYTES, if_larger: str = "keep only the pools"
+) -> str:
     """For files in which only ASCII matters, so a comment in a legacy encoding does no harm."""
-    too_large = f"larger than {MAX_FILE_BYTES >> 20} MB; keep only the pools"
-    data = read_bytes(path, MAX_FILE_BYTES, too_large)
+    data = read_bytes(path, limit, f"larger than {limit >> 20} MB; {if_larger}")
     if b"\0" in data:
         raise LabError(f"{path}: holds NUL bytes, as UTF-16 does; save it as UTF-8 text")
     lines = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n").decode("utf-8-sig", "replace")

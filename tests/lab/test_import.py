@@ -1,64 +1,13 @@
-"""`spillway-lab import`. Each HOCON file costs a JVM, so few tests read one."""
+"""`spillway-lab import` on config files. Each HOCON file costs a JVM, so few tests read one."""
 
 import socket
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import yaml
-from spillway_lab.cli import main
-from spillway_lab.stack import server_binary
+from importing import PASSWORD, SERVICES, checked_import, pool, run_import, sizes  # noqa: F401
 
-SERVICES = Path(__file__).parent / "services"
 SPRING = SERVICES / "spring" / "application.yml"
-PASSWORD = "hunter2"
-
-
-@dataclass
-class Imported:
-    text: str
-    notes: str
-
-    def __getitem__(self, name):
-        config = yaml.safe_load(self.text)
-        return {**config["dispatchers"], **config.get("pools", {}), **config["routes"]}.get(name)
-
-
-@pytest.fixture
-def run(capsys, tmp_path):
-    """Imports a file, or text under a file's name. No output may hold the password."""
-
-    def run(source, *options, name="application.yml"):
-        if not isinstance(source, Path):
-            (tmp_path / name).write_bytes(source.encode() if isinstance(source, str) else source)
-            source = tmp_path / name
-        status = main(["import", str(source), *options])
-        out, err = capsys.readouterr()
-        assert PASSWORD not in out + err
-        return status, out, err
-
-    return run
-
-
-@pytest.fixture
-def imported(run, tmp_path):
-    """As `run`, for an import that must succeed and pass `spillway check`."""
-
-    def imported(*arguments, **options):
-        status, out, err = run(*arguments, **options)
-        assert status == 0, err
-        (tmp_path / "result").write_text(out)
-        command = [server_binary(), "check", "--config", tmp_path / "result"]
-        check = subprocess.run(command, capture_output=True, text=True)
-        assert check.returncode == 0, check.stderr
-        return Imported(out, err)
-
-    return imported
-
-
-def sizes(dispatcher):
-    return dispatcher["threads"], dispatcher.get("maxThreads"), dispatcher["queue"]
 
 
 def test_a_play_service(imported):
@@ -74,9 +23,9 @@ def test_a_play_service(imported):
     assert play["loom"]["threadPerTask"] and play["custom"] is None
     assert sizes(play["mailer"]) == (2, 4, 50) and play["mailer"]["policy"] == "discard-oldest"
     assert play["slick-reports"] == {"threads": 5, "queue": 1000, "policy": "abort"}
-    assert play["main"] == {"size": 9, "acquireTimeout": "5s"}
-    assert play["archive"] == {"size": 3, "acquireTimeout": "30s"}
-    assert play["reports"] == {"size": 5, "acquireTimeout": "1500ms"}
+    assert play["main"] == pool(9, "5s")
+    assert play["archive"] == pool(3, "30s")
+    assert play["reports"] == pool(5, "1500ms")
     assert play["/example"]["dispatcher"] == "database.dispatcher"
     for note in (
         "application.conf:6: ${APPLICATION_SECRET} has no value",
@@ -126,7 +75,7 @@ def test_spring_boots_defaults(imported):
     assert boot["task-executor"] == {
         "threads": 8, "queue": "unbounded", "policy": "abort", "coreTimeout": True,
     }
-    assert boot["main"] == {"size": 10, "acquireTimeout": "30s"}
+    assert boot["main"] == pool(10, "30s")
     assert "maximum-pool-size (10), connection-timeout (30s)" in boot.notes
 
 
@@ -154,7 +103,7 @@ def test_a_spring_service_runs_and_continues_for_a_client_that_left(imported, se
 def test_profiles_choose_documents_and_files(imported, file, options, timeout):
     boot = imported(SPRING.with_name(file), *options)
     assert boot["tomcat"]["maxThreads"] == 400
-    assert boot["main"] == {"size": 30, "acquireTimeout": timeout}
+    assert boot["main"] == pool(30, timeout)
 
 
 def test_a_properties_file_activates_its_own_profile(imported):
@@ -187,19 +136,20 @@ def test_values_and_placeholders(imported, monkeypatch, value, expected):
     assert imported(text, "--cores", "16")["main"]["size"] == expected
 
 
-@pytest.mark.parametrize("pool, expected", [
+@pytest.mark.parametrize("keys, expected", [
     ("{core-size: 2, queue-capacity: 0}", (2, 4096, 0)),
     ("{core-size: 2, max-size: 50}", (2, 50, "unbounded")),
     ("{max-size: 4, queue-capacity: 5}", (8, None, 5)),
     ("{<<: [{core-size: 3}, {core-size: 4, max-size: 9}], max-size: 5}", (3, 5, "unbounded")),
 ])
-def test_the_task_executor(imported, pool, expected):
-    assert sizes(imported(f"spring.task.execution.pool: {pool}")["task-executor"]) == expected
+def test_the_task_executor(imported, keys, expected):
+    assert sizes(imported(f"spring.task.execution.pool: {keys}")["task-executor"]) == expected
 
 
 @pytest.mark.parametrize("tomcat, expected", [
     ("{threads: {max: 5, max-queue-capacity: 20}}", (5, None, 20)),
-    ("{max-connections: -1}", (10, 200, "unbounded")),
+    ("{max-connections: -1}", (10, 200, 8092)),
+    ("{accept-count: 0, threads: {max: 0, max-queue-capacity: 0}}", (10, 200, 8092)),
     ("{max-connections: 50, accept-count: 7}", (10, 50, 7)),
 ])
 def test_tomcat(imported, tomcat, expected):
@@ -225,7 +175,7 @@ def test_what_hides_behind_a_datasource_is_reported(run, tmp_path):
     """)
     _, out, err = run(file)
     assert list(yaml.safe_load(out)["pools"]) == ["main"]
-    assert "druid.master: its pool is not HikariCP" in err
+    assert "druid.master.druid has the default for max-active (8)" in err
     assert "open-in-view keeps a connection" in err
     assert "is unset, since ${build.profile} has no value" in err
 
@@ -236,7 +186,7 @@ def test_the_first_of_several_datasources_is_main(imported):
         app.datasource.write: {jdbc-url: "${URL}", maximum-pool-size: 5, connection-timeout: 0}
         app.datasource.read: {url: "${URL}", configuration.maximum-pool-size: 25}
     """)
-    assert boot["main"] == {"size": 5, "acquireTimeout": "3600s"}
+    assert boot["main"] == pool(5, "3600s")
     assert boot["read"]["size"] == 25
 
 
@@ -299,6 +249,161 @@ def test_a_default_datasource_that_has_no_values_is_mentioned(imported):
     assert "there is no db.default" in imported(text, name="application.conf").notes
 
 
+@pytest.mark.parametrize("datasource, size, wait", [
+    ("{druid: {max-active: 37, max-wait: 4000}}", 37, "4s"),
+    ("{druid.initial-size: 5}", 8, "3600s"),
+    ("{type: com.alibaba.druid.pool.DruidDataSource, maxActive: 37, maxWait: -1}", 37, "3600s"),
+    ("{druid: {master.url: 'jdbc:h2:mem:', maxActive: 37, maxWait: 4000}}", 37, "4s"),
+    ("{type: com.zaxxer.hikari.HikariDataSource, druid.max-active: 37}", 10, "30s"),
+    ("{tomcat: {max-active: 37, max-wait: 4000}}", 37, "4s"),
+    ("{type: org.apache.tomcat.jdbc.pool.DataSource}", 100, "30s"),
+    ("{dbcp2: {max-total: 37, max-wait-millis: 4000}}", 37, "4s"),
+    ("{dynamic: {datasource.master.url: x, hikari: {maxPoolSize: 37, connectionTimeout: 4000}}}",
+     37, "4s"),
+    ("{dynamic: {hikari.maximum-pool-size: 5, datasource.master.hikari.max-pool-size: 37}}",
+     37, "30s"),
+    ("{dynamic: {primary: b, druid.max-wait: 4000,"
+     " datasource: {a.url: x, b: {url: x, druid.max-active: 37}}}}", 37, "4s"),
+])
+def test_other_connection_pools(imported, datasource, size, wait):
+    assert imported(f"spring.datasource: {datasource}")["main"] == pool(size, wait)
+
+
+@pytest.mark.parametrize("text, note", [
+    ("reports.datasource: {url: 'jdbc:h2:mem:', max-size: 37}", "reports.datasource.max-size"),
+    ("reports: {url: 'jdbc:h2:mem:', connections: 37}", "reports.connections"),
+    ("spring.datasource.type: com.mchange.v2.c3p0.ComboPooledDataSource", "read as HikariCP"),
+    ("server.tomcat.threads.max-queue-capacity: 5", "Spring Boot 3.3 or later"),
+    ("server: {tomcat.threads.max: 5, jetty.threads.max: 9}", "server.tomcat.threads.max"),
+    ("resilience4j.ratelimiter.instances.a.limitForPeriod: 5", "instances.a.limitForPeriod"),
+])
+def test_a_size_that_may_be_wrong_is_reported(imported, text, note):
+    assert note in imported(text).notes
+
+
+@pytest.mark.parametrize("name, keys, expected", [
+    ("undertow", "{threads: {io: 4, worker: 48}}", (48, None, "unbounded")),
+    ("undertow", "{worker-threads: 48}", (48, None, "unbounded")),
+    ("undertow", "{threads.io: 16}", (24, None, "unbounded")),
+    ("jetty", "{threads: {max: 48, min: 4, max-queue-capacity: 0}}", (4, 48, 0)),
+    ("jetty", "{accesslog.enabled: true}", (8, 200, "unbounded")),
+])
+def test_other_web_servers(imported, name, keys, expected):
+    service = imported(f"server.{name}: {keys}", "--cores", "3")
+    assert sizes(service[name]) == expected
+    assert service["/example"]["dispatcher"] == name and service["tomcat"] is None
+
+
+@pytest.mark.parametrize("keys", [
+    "{mail-core-pool-size: 3, mail-max-pool-size: 7, mail-queue-capacity: 11, mailbox-size: 1}",
+    "{mailCorePoolSize: 3, mailMaxPoolSize: 7, mailQueueCapacity: 11, smsCorePoolSize: 1}",
+    "{mail_core_size: 3, mail.max-size: 7, mail-executor.queue: 11}",
+])
+def test_an_executors_keys_may_start_with_its_name(imported, keys):
+    assert sizes(imported(f"shop: {keys}", "--executor", "shop.mail")["shop.mail"]) == (3, 7, 11)
+    assert "--executor shop.mail reads them" in imported(f"shop: {keys}").notes
+
+
+def test_an_actor_system_under_a_prefix_has_one_default_dispatcher(imported):
+    play = imported("""
+        play.akka.actor.default-dispatcher.fork-join-executor {
+          parallelism-min = 12, parallelism-max = 12
+        }""", "--cores", "2", name="application.conf")
+    assert {name: each["threads"] for name, each in play.config["dispatchers"].items()} == {
+        "default-dispatcher": 12
+    }
+
+
+def test_the_profile_variant_of_an_import_beats_the_applications_own(imported, tmp_path):
+    (tmp_path / "db.yml").write_text("server.tomcat.threads: {max: 11, min-spare: 1}")
+    (tmp_path / "db-prod.yml").write_text("server.tomcat.threads.max: 33")
+    text = "spring.config.import: db.yml"
+    assert sizes(imported(text, "--profile", "prod")["tomcat"])[:2] == (1, 33)
+    (tmp_path / "application-prod.yml").write_text("server.tomcat.threads: {max: 22, min-spare: 2}")
+    assert sizes(imported(text, "--profile", "prod")["tomcat"])[:2] == (2, 33)
+
+
+def test_a_later_file_overrides_an_earlier_one(imported, tmp_path):
+    (tmp_path / "site.properties").write_text("shop.connections=21")
+    service = imported(SPRING, tmp_path / "site.properties", "--profile", "prod")
+    assert (service["tomcat"]["maxThreads"], service["main"]["size"]) == (400, 21)
+
+
+@pytest.mark.parametrize("variable", [
+    "APP_POOLSIZE", "APP_POOL_SIZE", "SPRING_DATASOURCE_HIKARI_MAXIMUMPOOLSIZE",
+])
+def test_springs_names_for_environment_variables(imported, monkeypatch, variable):
+    monkeypatch.setenv(variable, "30")
+    service = imported("spring.datasource.hikari.maximum-pool-size: ${app.pool-size:10}")
+    assert service["main"]["size"] == 30 and variable in service.notes
+
+
+BULKHEADS = """
+    resilience4j.thread-pool-bulkhead:
+      configs:
+        default: {coreThreadPoolSize: 3, maxThreadPoolSize: 7, queueCapacity: 11}
+        short: {queue-capacity: 1}
+      instances:
+        pay: {maxThreadPoolSize: 9}
+        ship: {baseConfig: short}
+    resilience4j.bulkhead.instances:
+      mail: {maxConcurrentCalls: 6}
+      sms: {maxWaitDuration: 40ms}
+"""
+
+
+def test_bulkheads_as_executors(imported):
+    pay, ship = (f"resilience4j.thread-pool-bulkhead.instances.{name}" for name in ("pay", "ship"))
+    mail, sms = (f"resilience4j.bulkhead.instances.{name}" for name in ("mail", "sms"))
+    service = imported(BULKHEADS, "--executor", pay, "--executor", mail, "--executor", sms)
+    assert (sizes(service[pay]), sizes(service[ship])) == ((3, 9, 11), (3, 7, 1))
+    assert service[mail]["permits"] == 6
+    assert (service[sms]["maxThreads"], service[sms]["blockTimeout"]) == (25, "40ms")
+    assert "not carried over" not in service.notes
+
+
+def test_resilience4j_instances_of_one_name_are_a_dependency(imported):
+    service = imported(BULKHEADS + """
+    resilience4j.retry:
+      configs.default: {maxAttempts: 4, waitDuration: 100, ignoreExceptions: [a.B, a.C]}
+      instances:
+        mail: {enableExponentialBackoff: true, exponentialBackoffMultiplier: 2}
+        pay.max-attempts: 2
+    resilience4j.circuitbreaker:
+      configs.quick: {slidingWindowSize: 20, waitDurationInOpenState: PT5S}
+      instances:
+        mail: {baseConfig: quick, failureRateThreshold: 12.5, slowCallDurationThreshold: 2s}
+        sms: {slidingWindowType: TIME_BASED, slidingWindowSize: 10, registerHealthIndicator: true}
+    resilience4j.timelimiter.instances: {mail.timeoutDuration: 3s, sms.cancelRunningFuture: true}
+    """)
+    assert service["mail"] == {
+        "latency": "20ms", "connections": 6, "maxWaiters": 0, "timeout": "3s",
+        "retry": {"attempts": 4, "backoff": "100ms", "maxBackoff": "400ms", "jitter": False},
+        "breaker": {
+            "failureRate": "12.5%", "window": 20, "minimumCalls": 20, "halfOpenCalls": 10,
+            "openFor": "5s", "slowCall": "2s", "slowCallRate": "100%",
+        },
+    }
+    assert service["pay"]["retry"]["maxBackoff"] == "100ms"
+    sms = service["sms"]
+    assert (sms["connections"], sms["acquireTimeout"], sms["timeout"]) == (25, "40ms", "1s")
+    assert {"request": "mail"} in service["/example"]["work"]
+    assert {"call": {
+        "dispatcher": "resilience4j.thread-pool-bulkhead.instances.pay",
+        "work": [{"request": "pay"}],
+    }} in service["/example"]["work"]
+    left_out = [line for line in service.notes.splitlines() if line.startswith("not carried")]
+    assert len(left_out) == 2
+    assert "a time-based window of 10s" in left_out[0]
+    assert left_out[1].endswith("configs.default.ignoreExceptions")
+
+
+def test_a_default_config_alone_is_a_dependency(imported):
+    assert imported("resilience4j.retry.configs.default.maxAttempts: 5")["default"]["retry"] == {
+        "attempts": 5, "backoff": "500ms", "maxBackoff": "500ms", "jitter": False,
+    }
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12)
 )
@@ -317,6 +422,15 @@ BAD_INPUT = {
     "larger than 1 MB": ("#" * (2 << 20),),
     "as UTF-16 does; save it as UTF-8": ("a: 1".encode("utf-16"),),
     "this is a Spillway config": ("dispatchers: {a: {threads: 1}}",),
+    "a Quarkus config": ("'%prod.quarkus.datasource.jdbc.max-size': 37",),
+    "a Micronaut config": ("micronaut.application.name: a\ndatasources.default.url: x",),
+    "a Dropwizard config, which cannot be read; import a Prometheus scrape":
+        ("server.applicationConnectors: [{type: http}]\ndatabase.maxSize: 37",),
+    "instances.a.baseConfig names nothing":
+        (f"resilience4j.retry.instances.a.baseConfig: {PASSWORD}",),
+    "leads back to itself":
+        ("resilience4j.retry: {configs.b.baseConfig: b, instances.a.baseConfig: b}",),
+    "mix HOCON with Spring's": (SPRING, SERVICES / "play" / "application.conf"),
     "sets no key": ("# spring.threads.virtual.enabled: true",),
     "No such file": (SERVICES / "gone.yml",),
     "name a .conf": (Path(__file__),),

@@ -1,63 +1,79 @@
 """The import from end to end."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import LabError
-from . import datasources, hocon, pekko, spring, spring_files
+from .config_files import add_config_files, is_config_file
 from .cores import Cores
-from .leftovers import report_leftovers
 from .model import Model
 from .notes import Notes
-from .own_executors import add_own_executor
-from .settings import Settings
+from .render import Mapping, config_of
+from .scrape import threads
+from .scrape.calls import add_dependencies
+from .scrape.pools import add_pools
+from .scrape.routes import read_traffic
+from .scrape.scenario import scenario_of
+from .scrape.window import Window
+from .scrape.work import add_routes
 
 
-def convert(
-    path: Path, profiles: Sequence[str], cores: int | None, executors: Sequence[str]
-) -> Model:
-    model = Model(Notes())
-    machine = Cores(cores, model.notes)
-    settings: Settings
-    if is_spring := path.suffix.lower() in spring_files.SUFFIXES:
-        settings = spring_files.load(path, profiles, machine, model.notes)
-    elif path.suffix.lower() in (".conf", ".hocon"):
-        if profiles:
-            raise LabError(f"{path}: HOCON has no --profile; import the file that production loads")
-        settings = hocon.load(path, model.notes)
+@dataclass(frozen=True)
+class Options:
+    profiles: Sequence[str]
+    executors: Sequence[str]
+    cores: int | None
+    wants_scenario: bool
+
+
+def convert(paths: Sequence[Path], options: Options, notes: Notes) -> Mapping:
+    """Returns a config, or a scenario that holds one."""
+    configs = [path for path in paths if is_config_file(path)]
+    scrapes = [path for path in paths if not is_config_file(path)]
+    window = Window(scrapes, notes) if scrapes else None
+    if not configs and (options.profiles or options.executors):
+        raise LabError("--profile and --executor apply to a config file; name one as well")
+    if options.wants_scenario and not window:
+        raise LabError("--scenario takes its load from a Prometheus scrape; name one as well")
+    cores = options.cores or (_measured_cores(window) if window else None)
+    model = Model(notes)
+    if configs:
+        add_config_files(configs, options.profiles, options.executors, Cores(cores, notes), model)
+    if not window:
+        model.add_example_route()
+        return config_of(model)
+
+    threads.add_web_server(window, model)
+    threads.add_executors(window, model)
+    pools = add_pools(window, model)
+    calls = add_dependencies(window, model)
+    if traffic := read_traffic(window):
+        add_routes(window, traffic, calls, pools, model)
+        _report_unused(model, set(calls))
     else:
-        raise LabError(f"{path}: name a .conf (Play, Pekko), or a .yml or .properties (Spring)")
-    if not any(settings):
-        raise LabError(f"{path}: sets no key; name the service's config file")
-    if is_spring:
-        _model_spring(settings, path, executors, model)
-    else:
-        _model_pekko(settings, path, executors, machine, model)
-    report_leftovers(settings)
-    return model
+        notes.warning("the scrape counts no requests, so it gives no routes")
+        model.add_example_route()
+    if not options.wants_scenario:
+        return config_of(model)
+    title = f"The traffic in {scrapes[-1].name}"
+    load = scenario_of(window, traffic, calls, cores, model)
+    return {"title": title, "config": config_of(model), **load}
 
 
-def _model_spring(settings: Settings, path: Path, executors: Sequence[str], model: Model) -> None:
-    if settings.under("dispatchers") and not settings.under("spring"):
-        raise LabError(f"{path}: this is a Spillway config; give it to `spillway serve --config`")
-    if not settings.under("spring") and not settings.under("server"):
-        model.notes.assumed(f"{path} is Spring Boot's, though it has no spring.* or server.* key")
-    tomcat = spring.add_tomcat(settings, model)
-    task_executor = spring.add_task_executor(settings, model)
-    spring.add_scheduler(settings, model)
-    own = [add_own_executor(settings, str(path), prefix, model) for prefix in executors]
-    datasources.add_spring_pools(settings, model)
-    background = [*own, task_executor][0]
-    model.add_example_route(tomcat or background, background)
+def _measured_cores(window: Window) -> int | None:
+    if (cores := window.sizes("system_cpu_count").get("", 0)) < 1:
+        return None
+    window.notes.measured(f"the JVM sees {cores} cores")
+    return cores
 
 
-def _model_pekko(
-    settings: Settings, path: Path, executors: Sequence[str], cores: Cores, model: Model
-) -> None:
-    names = pekko.add_dispatchers(settings, cores, model)
-    chosen = [names[prefix] for prefix in executors if prefix in names]
-    own = [add_own_executor(settings, str(path), p, model) for p in executors if p not in names]
-    slick = datasources.add_hocon_pools(settings, model)
-    for_queries = [*chosen, slick or pekko.likeliest_for_queries(list(names.values()))][0]
-    # An action does not wait for its Future, so the request lives on the blocking dispatcher.
-    model.add_example_route(for_queries, own[0] if own else None)
+def _report_unused(model: Model, called: set[str]) -> None:
+    in_use = {model.request_dispatcher, *(model.dependencies[name].dispatcher for name in called)}
+    unused = [name for name in model.dispatchers if name not in in_use]
+    unused += [name for name in model.dependencies if name not in called]
+    if unused:
+        model.notes.assumed(
+            f"no route uses {', '.join(unused)}, since the scrape does not show which would;"
+            " add submit, call or request steps"
+        )

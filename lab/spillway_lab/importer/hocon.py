@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,13 @@ _BUILT_IN = Path(__file__).with_name("built-in.conf")
 _JVM_OPTIONS = ["-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData"]
 
 
-def load(path: Path, notes: Notes) -> Settings:
+def load(paths: Sequence[Path], notes: Notes) -> Settings:
+    if len(paths) > 1:
+        notes.assumed("each .conf file resolves its substitutions without the others")
+    return Settings([setting for path in paths for setting in _read(path, notes)], notes)
+
+
+def _read(path: Path, notes: Notes) -> list[Setting]:
     read_text(path)  # For its checks, which are quicker than starting a JVM.
     result = _run_reader(path)
     if error := result.get("error"):
@@ -39,14 +46,14 @@ def load(path: Path, notes: Notes) -> Settings:
         )
     if result["allOptional"]:
         notes.assumed("any further substitution that has no value is left out as well")
-    # HOCON has no order, but "the first datasource" is the first one that a reader sees. A key goes
-    # by the object that holds it, since a substituted value has its origin where it was defined.
+    # HOCON has no order, but "the first datasource" is the first one that a reader sees. Keys are
+    # sorted by the object that holds them, because a substituted value has its origin elsewhere.
     rows = sorted(result["settings"], key=lambda row: (_position(row[3], result["files"]), row[0]))
     settings = [Setting(key, value, origin) for key, value, origin, _ in rows]
     for setting in settings:
         if setting.origin.startswith("env var"):
             notes.assumed(f"{setting.key} takes its value from this environment")
-    return Settings(_in_use(settings), notes)
+    return _in_use(settings)
 
 
 def _run_reader(path: Path) -> Any:

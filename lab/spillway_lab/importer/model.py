@@ -1,27 +1,28 @@
-"""The Spillway config being built: it keeps within the server's limits, and says where it cut."""
+"""The service as far as the import knows it, in the JVM's own terms.
+
+Times are in seconds, and INT_MAX stands for no limit.
+"""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-import yaml
-
-from ..limits import MAX_DISPATCHERS, MAX_DURATION, MAX_POOL_SIZE, MAX_POOLS, MAX_QUEUE, MAX_THREADS
+from ..limits import MAX_DISPATCHERS, MAX_POOLS
 from .notes import Notes
 from .settings import INT_MAX
 
 DEFAULT_DISPATCHER = "default-dispatcher"
 MAIN_POOL = "main"
-EXAMPLE_PATH = "/example"
+MAX_DEPENDENCIES = 64
 
 _LAB_DISPATCHERS = ("lab-blocking-dispatcher", "lab-abort", "lab-coordinator")
 _MAX_NAME = 64
 
+Step = dict[str, object]
+
 
 @dataclass(frozen=True)
 class Executor:
-    """A thread pool in the JVM's terms: INT_MAX is no limit, and times are in seconds."""
-
     threads: int
     max_threads: int
     queue: int
@@ -30,18 +31,91 @@ class Executor:
     core_timeout: bool = False
     threads_first: bool = False
     thread_per_task: bool = False
+    block_timeout: float = INT_MAX
+    permits: int | None = None
 
     @staticmethod
     def per_task(limit: int = INT_MAX, policy: str = "abort") -> "Executor":
         return Executor(0, limit, 0, policy, thread_per_task=True)
 
 
+@dataclass(frozen=True)
+class Tomcat:
+    """Tomcat's limits, with Spring Boot's defaults."""
+
+    min_threads: int = 10
+    max_threads: int = 200
+    queue_capacity: int = INT_MAX
+    max_connections: int = 8192
+    accept_count: int = 100
+    has_virtual_threads: bool = False
+
+    def executor(self) -> Executor:
+        """A request that finds no thread waits in the queue, and then in the listen backlog."""
+        if self.has_virtual_threads:
+            return replace(Executor.per_task(self.max_connections), queue=self.accept_count)
+        most = min(self.max_threads, self.max_connections)
+        queue = self.queue_capacity
+        if self.max_connections < INT_MAX and queue > self.max_connections - most:
+            queue = self.max_connections - most + self.accept_count
+        return Executor(min(self.min_threads, most), most, queue, threads_first=True)
+
+
+@dataclass(frozen=True)
+class Pool:
+    size: int
+    acquire_timeout: float = 30
+    max_waiters: int = INT_MAX
+    aliases: tuple[str, ...] = ()  # The names that it may have in a scrape.
+
+
+@dataclass(frozen=True)
+class Retry:
+    attempts: int
+    backoff: float
+    max_backoff: float
+    jitter: bool
+
+
+@dataclass(frozen=True)
+class Breaker:
+    failure_percent: float
+    window: int
+    minimum_calls: int
+    half_open_calls: int
+    open_for: float
+    slow_call: float | None = None
+    slow_call_percent: float = 100
+
+
+@dataclass
+class Dependency:
+    latency: object = None  # As the config writes it. None until a scrape gives it.
+    error_share: float = 0
+    connections: int = INT_MAX
+    acquire_timeout: float | None = None  # With 0, nobody may wait for a connection.
+    timeout: float | None = None
+    retry: Retry | None = None
+    breaker: Breaker | None = None
+    dispatcher: str | None = None  # Where its calls run, if not on the caller's thread.
+
+
+@dataclass(frozen=True)
+class Route:
+    work: list[Step]
+    deadline: float = 60
+
+
 class Model:
     def __init__(self, notes: Notes) -> None:
         self.notes = notes
-        self.dispatchers: dict[str, dict[str, object]] = {}
-        self.pools: dict[str, dict[str, object]] = {}
-        self._route: dict[str, object] = {}
+        self.dispatchers: dict[str, Executor] = {}
+        self.pools: dict[str, Pool] = {}
+        self.dependencies: dict[str, Dependency] = {}
+        self.routes: dict[str, Route] = {}
+        self.request_dispatcher: str | None = None
+        self.background_dispatcher: str | None = None
+        self.tomcat = Tomcat()
 
     def add_dispatcher(self, wanted_name: str, executor: Executor) -> str:
         """Returns the name it was given."""
@@ -49,95 +123,47 @@ class Model:
             self.notes.not_carried(f"{wanted_name}: the limit is {MAX_DISPATCHERS} dispatchers")
             return DEFAULT_DISPATCHER
         name = _free_name(wanted_name, [*self.dispatchers, *_LAB_DISPATCHERS])
-        self.dispatchers[name] = self._dispatcher(name, executor)
+        self.dispatchers[name] = executor
         return name
 
-    def add_pool(self, source: str, wanted_name: str, size: int, timeout: float) -> None:
-        """The first pool is named main. As in HikariCP, a timeout of 0 waits without end."""
+    def add_pool(self, source: str, wanted_name: str, pool: Pool) -> str | None:
+        """Returns the name it was given, which is main for the first, or None past the limit."""
         if len(self.pools) >= MAX_POOLS:
             self.notes.not_carried(f"{source}: the limit is {MAX_POOLS} pools")
-            return
+            return None
         name = _free_name(wanted_name if self.pools else MAIN_POOL, self.pools)
-        self.pools[name] = {
-            "size": self._within(f"pool {name}: size", size, MAX_POOL_SIZE),
-            "acquireTimeout": self._duration(f"pool {name}: acquireTimeout", timeout or INT_MAX),
-        }
+        self.pools[name] = replace(pool, aliases=(*pool.aliases, wanted_name))
         self.notes.assumed(f"{source} is pool {name}; it connects to DATABASE_URL")
+        return name
 
-    def add_example_route(self, dispatcher: str, background: str | None = None) -> None:
-        """A request runs on `dispatcher`, queries, and leaves a task for `background`."""
-        work: list[object] = [{"cpu": "1ms"}]
+    def add_dependency(self, wanted_name: str, dependency: Dependency) -> str | None:
+        """Returns the name it was given, or None past the limit."""
+        if len(self.dependencies) >= MAX_DEPENDENCIES:
+            self.notes.not_carried(f"{wanted_name}: the limit is {MAX_DEPENDENCIES} dependencies")
+            return None
+        name = _free_name(wanted_name, self.dependencies)
+        self.dependencies[name] = dependency
+        return name
+
+    def request_step(self, dependency: str) -> Step:
+        request: Step = {"request": dependency}
+        dispatcher = self.dependencies[dependency].dispatcher
+        return {"call": {"dispatcher": dispatcher, "work": [request]}} if dispatcher else request
+
+    def add_example_route(self) -> None:
+        """Shows how the parts connect, when nothing says what the real routes do."""
+        work: list[Step] = [{"cpu": "1ms"}]
         if self.pools:
             work.append({"withConnection": {"pool": MAIN_POOL, "work": [{"pgSleep": "10ms"}]}})
-        work.append({"sleep": "20ms"})
-        if background not in (None, dispatcher):
-            work.append({"submit": {"dispatcher": background, "work": [{"sleep": "20ms"}]}})
-        self._route = {
-            "dispatcher": dispatcher,
-            "deadline": "60s",
-            "onDeadline": "continue",
-            "onDisconnect": "continue",
-            "work": work,
-        }
-        self.notes.assumed(f"the steps, times and deadline of {EXAMPLE_PATH}; put in your own")
+        work += map(self.request_step, self.dependencies) if self.dependencies else [_pause()]
+        if self.background_dispatcher not in (None, self.request_dispatcher):
+            work.append({"submit": {"dispatcher": self.background_dispatcher, "work": [_pause()]}})
+        self.routes["/example"] = Route(work)
+        self.notes.assumed("the steps, times and deadline of /example; put in your own")
 
-    def as_yaml(self) -> str:
-        sections = {
-            "dispatchers": self.dispatchers,
-            "pools": self.pools,
-            "routes": {EXAMPLE_PATH: self._route},
-        }
-        config = {name: section for name, section in sections.items() if section}
-        return str(yaml.safe_dump(config, sort_keys=False, default_flow_style=None, width=200))
 
-    def _dispatcher(self, name: str, executor: Executor) -> dict[str, object]:
-        threads = self._within(f"{name}: threads", executor.threads, MAX_THREADS)
-        settings: dict[str, object] = {"threadPerTask": True} if executor.thread_per_task else {}
-        settings["threads"] = threads
-        if executor.max_threads > executor.threads:
-            settings["maxThreads"] = self._within(
-                f"{name}: maxThreads", executor.max_threads, MAX_THREADS
-            )
-        settings["queue"] = (
-            "unbounded"
-            if executor.queue >= INT_MAX
-            else self._within(f"{name}: queue", executor.queue, MAX_QUEUE)
-        )
-        if executor.threads_first:
-            settings["growth"] = "threads-first"
-        settings["policy"] = policy = self._policy(name, executor)
-        if policy == "block":
-            settings["blockTimeout"] = self._duration(f"{name}: blockTimeout", INT_MAX)
-        if executor.keep_alive != 60:
-            settings["keepAlive"] = self._duration(f"{name}: keepAlive", executor.keep_alive)
-        if executor.core_timeout:
-            settings["coreTimeout"] = True
-        return settings
-
-    def _policy(self, name: str, executor: Executor) -> str:
-        if name == DEFAULT_DISPATCHER and executor.policy in ("caller-runs", "block"):
-            if executor.queue < INT_MAX:
-                self.notes.not_carried(
-                    f"{name}: policy {executor.policy}; its caller is the event loop, so it aborts"
-                )
-            return "abort"
-        if executor.policy == "discard-oldest" and executor.queue == 0:
-            self.notes.not_carried(f"{name}: discard-oldest with no queue; it discards the newest")
-            return "discard"
-        return executor.policy
-
-    def _within(self, what: str, value: int, limit: int) -> int:
-        if value > limit:
-            wanted = "no limit" if value >= INT_MAX else value
-            self.notes.clamped(f"{what} from {wanted} to {limit}, the server's limit")
-        return min(value, limit)
-
-    def _duration(self, what: str, seconds: float) -> str:
-        if seconds > MAX_DURATION:
-            wanted = "no limit" if seconds >= INT_MAX else f"{seconds:.0f}s"
-            self.notes.clamped(f"{what} from {wanted} to {MAX_DURATION}s, the server's limit")
-        milliseconds = max(1, round(min(seconds, MAX_DURATION) * 1000))
-        return f"{milliseconds}ms" if milliseconds % 1000 else f"{milliseconds // 1000}s"
+def _pause() -> Step:
+    return {"sleep": "20ms"}
 
 
 def _free_name(wanted: str, taken: Collection[str]) -> str:

@@ -5,8 +5,12 @@ from collections import defaultdict
 
 class Notes:
     def __init__(self) -> None:
-        self._lines: dict[str, list[str]] = {"assumed": [], "clamped": [], "not carried over": []}
+        kinds = ("measured", "assumed", "clamped", "not carried over", "warning")
+        self._lines: dict[str, list[str]] = {kind: [] for kind in kinds}
         self._defaults: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def measured(self, text: str) -> None:
+        self._lines["measured"].append(text)
 
     def assumed(self, text: str) -> None:
         self._lines["assumed"].append(text)
@@ -17,14 +21,18 @@ class Notes:
     def not_carried(self, text: str) -> None:
         self._lines["not carried over"].append(text)
 
+    def warning(self, text: str) -> None:
+        self._lines["warning"].append(text)
+
     def used_default(self, section: str, key: str, value: object) -> None:
         self._defaults[section][key] = str(value).lower()
 
     def lines(self) -> list[str]:
         defaults = [
-            f"assumed: {section} has the default for "
+            f"{section} has the default for "
             + ", ".join(f"{key} ({value})" for key, value in values.items())
             for section, values in self._defaults.items()
         ]
-        others = [f"{kind}: {text}" for kind, texts in self._lines.items() for text in texts]
-        return list(dict.fromkeys(defaults + others))
+        by_kind = self._lines | {"assumed": defaults + self._lines["assumed"]}
+        lines = (f"{kind}: {text}" for kind, texts in by_kind.items() for text in texts)
+        return list(dict.fromkeys(lines))

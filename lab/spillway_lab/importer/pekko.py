@@ -21,6 +21,7 @@ def add_dispatchers(settings: Settings, cores: Cores, model: Model) -> dict[str,
         # Whatever a dispatcher leaves out comes from the default one, as the service set it.
         executor = _executor(Section(settings, path, default), cores)
         name = re.sub(r"^(pekko|akka)\.actor\.", "", path)
+        name = DEFAULT_DISPATCHER if path == default else name
         if executor or path == default:
             executor = executor or _fork_join(Section(settings, default), cores)
             names[path] = model.add_dispatcher(name, executor)
@@ -35,10 +36,18 @@ def likeliest_for_queries(names: list[str]) -> str:
 
 
 def _default_path(settings: Settings) -> str:
-    paths = [f"{library}.actor.{DEFAULT_DISPATCHER}" for library in ("pekko", "akka")]
-    tuned = [path for path in paths if settings.under(path)]
-    in_use = [path for path in paths if settings.under(path.partition(".")[0])]
-    return [*tuned, *in_use, *paths][0]
+    """An actor system can be given any part of the config, as older releases of Play did."""
+    suffix = f".actor.{DEFAULT_DISPATCHER}"
+    libraries = ("pekko", "akka")
+    chosen = Section(settings, *(f"play.{each}" for each in libraries)).optional("config", str)
+    usual = [root + suffix for root in (chosen, *libraries) if root]
+    keys = (setting.key for setting in settings)
+    elsewhere = [key.partition(suffix)[0] + suffix for key in keys if f"{suffix}." in key]
+    tuned = [path for path in usual + elsewhere if settings.under(path)]
+    in_use = [path for path in usual if settings.under(path.partition(".")[0])]
+    if (default := [*tuned, *in_use, *usual][0]) not in usual:
+        settings.notes.assumed(f"{default} is the default dispatcher of the service's actor system")
+    return default
 
 
 def _dispatcher_paths(settings: Settings) -> list[str]:

@@ -48,6 +48,7 @@ class Settings:
     def __init__(self, settings: Iterable[Setting], notes: Notes) -> None:
         self.notes = notes
         self._settings = {self.canonical(setting.key): setting for setting in settings}
+        self.datasources: list[str] = []  # The prefixes that turned out to be a connection pool's.
         self._read: set[Setting] = set()
         self._under: dict[str, list[Setting]] = defaultdict(list)
         for key, setting in self._settings.items():
@@ -67,6 +68,15 @@ class Settings:
     def peek(self, key: str) -> Setting | None:
         return self._settings.get(self.canonical(key))
 
+    def override(self, key: str) -> Setting | None:
+        """What the environment sets this key to, if the framework lets it do so."""
+        return None
+
+    def children(self, prefix: str) -> list[str]:
+        """The names directly under a prefix, as the file spells them."""
+        names = (each.key.split(".")[prefix.count(".") + 1] for each in self.under(prefix))
+        return list({self.canonical(name): name for name in names}.values())
+
     def under(self, prefix: str) -> list[Setting]:
         return self._under[self.canonical(prefix)]
 
@@ -74,7 +84,7 @@ class Settings:
         self._read.update(settings)
 
     def unread(self) -> list[Setting]:
-        """A HOCON variable counts as read when a substitution took its value to a key that was."""
+        """A HOCON variable counts as read if its value was substituted into a key that was."""
         taken = {(each.origin, each.value): each.section for each in self._read}
         return [
             each for each in self
@@ -86,15 +96,23 @@ class Settings:
 class Section:
     """The keys under the first of `prefixes`, falling back on the others and then on a default."""
 
-    def __init__(self, settings: Settings, *prefixes: str) -> None:
+    def __init__(self, settings: Settings, *prefixes: str, separator: str = ".") -> None:
         self.settings = settings
         self.prefixes = prefixes
+        self._separator = separator
 
     def child(self, name: str) -> "Section":
         return Section(self.settings, *(f"{prefix}.{name}" for prefix in self.prefixes))
 
+    def nearest(self, *synonyms: str) -> str:
+        """Of several names for one key, the one that is set under the earliest prefix."""
+        keys = ((f"{prefix}.{name}", name) for prefix in self.prefixes for name in synonyms)
+        return next((name for key, name in keys if self.settings.peek(key)), synonyms[0])
+
     def optional(self, name: str, parse: Callable[[str], T]) -> T | None:
-        found = [self.settings.peek(f"{prefix}.{name}") for prefix in self.prefixes]
+        keys = [prefix + self._separator + name for prefix in self.prefixes]
+        sources = (self.settings.override, self.settings.peek)
+        found = [source(key) for key in keys for source in sources]
         self.settings.mark_read(*filter(None, found))
         for setting in filter(None, found):
             if text := self.settings.expand(setting):
@@ -110,7 +128,7 @@ class Section:
             return value
         shown = format_duration(default) if isinstance(default, Seconds) else default
         self.settings.notes.used_default(
-            self.prefixes[0], name, "no limit" if default == INT_MAX else shown
+            self.prefixes[0], name.lstrip(".-_"), "no limit" if default == INT_MAX else shown
         )
         return default
 

@@ -2,14 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from ..errors import LabError
 from . import profiles
 from .cores import Cores
 from .notes import Notes
+from .other_frameworks import refuse_other_frameworks
+from .settings import Settings
 from .spring_documents import Document, read_documents
 from .spring_settings import SpringSettings
 
@@ -19,8 +22,19 @@ MAX_FILES = 100
 _ON_PROFILE = ("spring.config.activate.on-profile", "spring.profiles")  # Since 2.4, and before.
 
 
-def load(path: Path, requested: Sequence[str], cores: Cores, notes: Notes) -> SpringSettings:
-    loader = _Loader(path, cores, notes)
+class _Loaded(NamedTuple):
+    """A file's documents with those that it imports. Both lists have the weakest first."""
+
+    documents: list[Document]
+    profile_variants: list[Document]  # Such as db-prod.yml, if the file imports db.yml.
+
+
+def load(
+    paths: Sequence[Path], requested: Sequence[str], cores: Cores, notes: Notes
+) -> SpringSettings:
+    """The files after the first count as spring.config.additional-location does."""
+    path = paths[0]
+    loader = _Loader(paths, cores, notes)
     active = loader.choose_profiles(requested)
     documents = loader.documents(active)
     if requested and not loader.known_profiles & set(active):
@@ -32,14 +46,17 @@ def load(path: Path, requested: Sequence[str], cores: Cores, notes: Notes) -> Sp
         notes.assumed(
             f"the active profiles are {', '.join(active)}; --profile can choose {', '.join(unused)}"
         )
-    if others := [str(file) for file in loader.files if file != path]:
+    if others := [str(file) for file in loader.files if file not in paths]:
         notes.assumed(f"the service also loads {', '.join(others)}")
     return SpringSettings(chain.from_iterable(documents), notes, cores)
 
 
 class _Loader:
-    def __init__(self, path: Path, cores: Cores, notes: Notes) -> None:
-        self.files: dict[Path, list[Document]] = {path: read_documents(path, path.suffix.lower())}
+    def __init__(self, paths: Sequence[Path], cores: Cores, notes: Notes) -> None:
+        path, *self._additional = paths
+        self.files = {each: read_documents(each, each.suffix.lower()) for each in paths}
+        for each, documents in self.files.items():
+            refuse_other_frameworks(Settings(chain.from_iterable(documents), notes), each)
         self.known_profiles: set[str] = set()
         self._path = path
         self._cores = cores
@@ -51,11 +68,19 @@ class _Loader:
             self._homes.append(path.parent / "config")
         # application-prod.yml is not whole by itself: Spring lays it over application.yml.
         is_profile_file = base == "application" and profile and self._variants(base)
-        self._stem, self._own_profile = (base, [profile]) if is_profile_file else (path.stem, [])
+        self._stem = base if is_profile_file else path.stem
+        self._named_profiles = [
+            each.stem.removeprefix(f"{self._stem}-")
+            for each in paths
+            if each.stem.startswith(f"{self._stem}-")
+        ]
 
     def choose_profiles(self, requested: Sequence[str]) -> list[str]:
         common = self._view(list(chain.from_iterable(self.documents(None))))
-        chosen = [*requested, *self._own_profile] or common.words("spring.profiles.active")
+        chosen = [*requested, *self._named_profiles]
+        if not chosen and (variable := common.override("spring.profiles.active")):
+            chosen = self._view([variable]).words(variable.key)
+        chosen = chosen or common.words("spring.profiles.active")
         pending = common.words("spring.profiles.include") + chosen
         pending = pending or common.words("spring.profiles.default") or ["default"]
         own_documents = self._documents_by_profile()
@@ -74,7 +99,7 @@ class _Loader:
         return active
 
     def _documents_by_profile(self) -> defaultdict[str, list[SpringSettings]]:
-        """Those of the base files that name it in the old way, with `spring.profiles`."""
+        """The base files' documents that name a profile in the old way, with `spring.profiles`."""
         found = defaultdict(list)
         for file in self._variants(self._stem):
             for document in map(self._view, self._read(file)):
@@ -83,14 +108,19 @@ class _Loader:
         return found
 
     def documents(self, active: list[str] | None) -> list[Document]:
-        """The weakest first. With None, only those that no profile governs."""
+        """The weakest comes first. Given None, returns only those that need no profile."""
         self._loaded.clear()
         for file in (file for home in self._homes for file in home.iterdir()):
             if file.stem.startswith(f"{self._stem}-") and file.suffix in SUFFIXES:
                 self.known_profiles.add(file.stem.removeprefix(f"{self._stem}-"))
-        stems = [self._stem] + [f"{self._stem}-{name}" for name in active or []]
-        files = chain.from_iterable(map(self._variants, stems))
-        return [document for file in files for document in self._load(file, active)]
+        stems = [f"{self._stem}-{name}" for name in active or []]
+        for_profiles = chain.from_iterable(map(self._variants, stems))
+        base = [self._load(file, active) for file in self._variants(self._stem)]
+        # Spring lifts the profile variants of a file's imports above that file's own variants.
+        documents = [document for each in base for document in each.documents]
+        documents += self._load_in_place(for_profiles, active)
+        documents += [document for each in base for document in each.profile_variants]
+        return documents + self._load_in_place(self._additional, active)
 
     def _variants(self, stem: str) -> list[Path]:
         if stem == self._path.stem and (stem != "application" or self._path.suffix not in SUFFIXES):
@@ -102,24 +132,43 @@ class _Loader:
         if file not in self.files:
             if len(self.files) == MAX_FILES:
                 raise LabError(f"{self._path}: imports over {MAX_FILES} files; keep only the pools")
-            self.files[file] = read_documents(file, suffix or file.suffix)
+            self.files[file] = read_documents(file, suffix or file.suffix.lower())
         return self.files[file] or [[]]
 
     def _view(self, document: Document) -> SpringSettings:
         return SpringSettings(document, self._notes, self._cores)
 
-    def _load(
-        self, file: Path, active: list[str] | None, suffix: str | None = None
-    ) -> Iterator[Document]:
+    def _load(self, file: Path, active: list[str] | None, suffix: str | None = None) -> _Loaded:
+        loaded = _Loaded([], [])
         if file.resolve() in self._loaded:
-            return
+            return loaded
         self._loaded.add(file.resolve())
         for document in self._read(file, suffix):
             view = self._view(document)
-            if self._applies(view, active):
-                yield document
-                for location in view.words("spring.config.import"):
-                    yield from self._import(file, location, active)
+            if not self._applies(view, active):
+                continue
+            locations = view.words("spring.config.import")
+            found = list(filter(None, (self._locate(file, each) for each in locations)))
+            imports = [self._load(path, active, syntax) for path, syntax in found]
+            loaded.documents.append(document)
+            loaded.documents.extend(chain.from_iterable(each.documents for each in imports))
+            loaded.documents.extend(chain.from_iterable(each.profile_variants for each in imports))
+            for path, syntax in found:
+                variants = self._profile_variants(path, active or [])
+                loaded.profile_variants.extend(self._load_in_place(variants, active, syntax))
+        return loaded
+
+    def _load_in_place(
+        self, files: Iterable[Path], active: list[str] | None, suffix: str | None = None
+    ) -> list[Document]:
+        """Each file directly followed by all that it imports."""
+        return [each for file in files for each in chain(*self._load(file, active, suffix))]
+
+    def _profile_variants(self, file: Path, active: list[str]) -> Iterator[Path]:
+        for profile in active:
+            if (variant := file.parent / f"{file.stem}-{profile}{file.suffix}").is_file():
+                self.known_profiles.add(profile)
+                yield variant
 
     def _applies(self, document: SpringSettings, active: list[str] | None) -> bool:
         if platform := document.peek("spring.config.activate.on-cloud-platform"):
@@ -136,21 +185,19 @@ class _Loader:
                 return active is not None and any(matched)
         return True
 
-    def _import(self, file: Path, location: str, active: list[str] | None) -> Iterator[Document]:
+    def _locate(self, file: Path, location: str) -> tuple[Path, str] | None:
+        """The file that an import means, and the suffix that says how to read it."""
         location = location.removeprefix("optional:")
         local = re.fullmatch(r"(classpath:/?|file:)?([^:\[]+)(?:\[(\.\w+)\])?", location)
         if not local:
             # Only the scheme is shown, since the rest may hold a password.
             scheme = re.split(r"\W", location)[0]
             self._notes.not_carried(f"{file}: a {scheme}: import; only local files are read")
-            return
+            return None
         scheme, name, hint = local.groups()
         homes = {None: [file.parent], "file:": [Path(), file.parent]}.get(scheme)
         found = [home / name for home in homes or [self._path.parent] if (home / name).is_file()]
         if not found or (suffix := hint or found[0].suffix) not in SUFFIXES:
             self._notes.not_carried(f"{file}: the import of {name}, not a config file found here")
-            return
-        stems = [found[0].stem] + [f"{found[0].stem}-{profile}" for profile in active or []]
-        for variant in (found[0].parent / f"{stem}{found[0].suffix}" for stem in stems):
-            if variant.is_file():
-                yield from self._load(variant, active, suffix)
+            return None
+        return found[0], suffix

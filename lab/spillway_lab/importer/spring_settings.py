@@ -32,6 +32,12 @@ class SpringSettings(Settings):
     def canonical(self, key: str) -> str:
         return relaxed(key)
 
+    def override(self, key: str) -> Setting | None:
+        for variable in filter(os.environ.__contains__, _variables(key)):
+            self.notes.assumed(f"{key} takes {variable} from this environment")
+            return Setting(key, os.environ[variable], variable)
+        return None
+
     def expand(self, setting: Setting) -> str:
         self._expansions = 0
         try:
@@ -39,7 +45,7 @@ class SpringSettings(Settings):
         except _NoValue as missing:
             self.notes.assumed(
                 f"{setting} is unset, since ${{{missing}}} has no value;"
-                f" set {_variable(str(missing))} in the environment to give it one"
+                f" set {_variables(str(missing))[0]} in the environment to give it one"
             )
             return ""
         if match := _PER_CORE.fullmatch(text):
@@ -70,7 +76,7 @@ class SpringSettings(Settings):
     def _look_up(self, name: str, has_default: bool, setting: Setting) -> str | None:
         is_mavens = name.startswith("@")  # A property of the build, never a key of this file.
         name = name.removeprefix("@")
-        for variable in (name, _variable(name)):
+        for variable in (name, *_variables(name)):
             if variable in os.environ:
                 self.notes.assumed(f"{setting} takes {variable} from this environment")
                 return os.environ[variable]
@@ -83,8 +89,10 @@ class SpringSettings(Settings):
         return None
 
 
-def _variable(name: str) -> str:
-    return re.sub(r"[.-]", "_", name).upper()
+def _variables(key: str) -> tuple[str, str]:
+    """Spring looks for app.pool-size in APP_POOLSIZE, and then in APP_POOL_SIZE."""
+    variable = re.sub(r"[.\[]", "_", key.replace("]", "")).upper()
+    return variable.replace("-", ""), variable.replace("-", "_")
 
 
 def _closing_brace(text: str, start: int) -> int | None:

@@ -1,0 +1,168 @@
+"""Writes a Model as a Spillway config. What exceeds the server's limits is cut, and reported."""
+
+import yaml
+
+from ..limits import MAX_DURATION, MAX_POOL_SIZE, MAX_QUEUE, MAX_THREADS
+from .model import DEFAULT_DISPATCHER, Breaker, Dependency, Executor, Model, Pool, Retry, Route
+from .notes import Notes
+from .settings import INT_MAX
+
+Mapping = dict[str, object]
+
+_MAX_ATTEMPTS = 10
+_MAX_BACKOFF = 60
+_MAX_WINDOW = 10_000
+_UNMEASURED_LATENCY = "20ms"
+
+
+def config_of(model: Model) -> Mapping:
+    def writer(name: str) -> _Writer:
+        return _Writer(name, model.notes)
+
+    dispatcher = model.request_dispatcher or DEFAULT_DISPATCHER
+    sections = {
+        "dispatchers": {
+            name: writer(name).dispatcher(each) for name, each in model.dispatchers.items()
+        },
+        "pools": {name: writer(f"pool {name}").pool(each) for name, each in model.pools.items()},
+        "dependencies": {
+            name: writer(f"dependency {name}").dependency(each)
+            for name, each in model.dependencies.items()
+        },
+        "routes": {
+            path: writer(path).route(each, dispatcher) for path, each in model.routes.items()
+        },
+    }
+    return {name: section for name, section in sections.items() if section}
+
+
+def as_yaml(document: Mapping) -> str:
+    return str(yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None,
+                         width=100))
+
+
+def percentage(percent: float) -> str:
+    return f"{percent:.4f}".rstrip("0").rstrip(".") + "%"
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        """People edit the result, and an edit to an anchored value would change other places."""
+        return True
+
+
+class _Writer:
+    """Writes one named part of the config."""
+
+    def __init__(self, name: str, notes: Notes) -> None:
+        self._name = name
+        self._notes = notes
+
+    def dispatcher(self, executor: Executor) -> Mapping:
+        settings: Mapping = {"threadPerTask": True} if executor.thread_per_task else {}
+        settings |= self._count("threads", executor.threads, MAX_THREADS)
+        if executor.max_threads > executor.threads:
+            settings |= self._count("maxThreads", executor.max_threads, MAX_THREADS)
+        if executor.queue >= INT_MAX:
+            settings["queue"] = "unbounded"
+        else:
+            settings |= self._count("queue", executor.queue, MAX_QUEUE)
+        if executor.threads_first:
+            settings["growth"] = "threads-first"
+        settings["policy"] = policy = self._policy(executor)
+        if policy == "block":
+            settings |= self._duration("blockTimeout", executor.block_timeout)
+        if executor.permits:
+            settings |= self._count("permits", executor.permits, MAX_QUEUE)
+        if executor.keep_alive != 60:
+            settings |= self._duration("keepAlive", executor.keep_alive)
+        if executor.core_timeout:
+            settings["coreTimeout"] = True
+        return settings
+
+    def pool(self, pool: Pool) -> Mapping:
+        settings = self._count("size", pool.size, MAX_POOL_SIZE)
+        settings |= self._duration("acquireTimeout", pool.acquire_timeout)
+        if pool.max_waiters < INT_MAX:
+            settings |= self._count("maxWaiters", pool.max_waiters, MAX_QUEUE)
+        return settings | {"whenDown": "wait"}
+
+    def dependency(self, dependency: Dependency) -> Mapping:
+        settings: Mapping = {"latency": dependency.latency or _UNMEASURED_LATENCY}
+        if not dependency.latency:
+            self._notes.assumed(f"{self._name} answers in {_UNMEASURED_LATENCY}; put in its own")
+        if dependency.error_share:
+            settings["errors"] = percentage(dependency.error_share * 100)
+        if dependency.connections < INT_MAX:
+            settings |= self._count("connections", dependency.connections, MAX_POOL_SIZE)
+        if dependency.acquire_timeout == 0:
+            settings["maxWaiters"] = 0
+        elif dependency.acquire_timeout:
+            settings |= self._duration("acquireTimeout", dependency.acquire_timeout)
+        if dependency.timeout is not None:
+            settings |= self._duration("timeout", dependency.timeout)
+        if dependency.retry:
+            settings["retry"] = self._retry(dependency.retry)
+        if dependency.breaker:
+            settings["breaker"] = self._breaker(dependency.breaker)
+        return settings
+
+    def route(self, route: Route, dispatcher: str) -> Mapping:
+        """A blocking JVM handler notices neither a deadline nor a client that has left."""
+        return {
+            "dispatcher": dispatcher,
+            **self._duration("deadline", route.deadline),
+            "onDeadline": "continue",
+            "onDisconnect": "continue",
+            "work": route.work,
+        }
+
+    def _retry(self, retry: Retry) -> Mapping:
+        settings = self._count("attempts", retry.attempts, _MAX_ATTEMPTS)
+        if retry.backoff:
+            settings |= self._duration("backoff", retry.backoff, _MAX_BACKOFF)
+            settings |= self._duration("maxBackoff", retry.max_backoff, _MAX_BACKOFF)
+        return settings | {"jitter": retry.jitter}
+
+    def _breaker(self, breaker: Breaker) -> Mapping:
+        settings: Mapping = {
+            "failureRate": percentage(breaker.failure_percent),
+            **self._count("window", breaker.window, _MAX_WINDOW),
+            **self._count("minimumCalls", breaker.minimum_calls, _MAX_WINDOW),
+            **self._count("halfOpenCalls", breaker.half_open_calls, _MAX_WINDOW),
+            **self._duration("openFor", breaker.open_for),
+        }
+        if breaker.slow_call is not None:
+            settings |= self._duration("slowCall", breaker.slow_call)
+            settings["slowCallRate"] = percentage(breaker.slow_call_percent)
+        return settings
+
+    def _policy(self, executor: Executor) -> str:
+        if self._name == DEFAULT_DISPATCHER and executor.policy in ("caller-runs", "block"):
+            if executor.queue < INT_MAX:
+                self._notes.not_carried(
+                    f"{self._name}: policy {executor.policy};"
+                    " its caller is the event loop, so it aborts"
+                )
+            return "abort"
+        if executor.policy == "discard-oldest" and executor.queue == 0:
+            self._notes.not_carried(
+                f"{self._name}: discard-oldest with no queue; it discards the newest"
+            )
+            return "discard"
+        return executor.policy
+
+    def _count(self, key: str, value: int, limit: int) -> Mapping:
+        if value > limit:
+            self._report_cut(key, "no limit" if value >= INT_MAX else str(value), str(limit))
+        return {key: min(value, limit)}
+
+    def _duration(self, key: str, seconds: float, limit: float = MAX_DURATION) -> Mapping:
+        if seconds > limit:
+            wanted = "no limit" if seconds >= INT_MAX else f"{seconds:.0f}s"
+            self._report_cut(key, wanted, f"{limit:.0f}s")
+        milliseconds = max(1, round(min(seconds, limit) * 1000))
+        return {key: f"{milliseconds}ms" if milliseconds % 1000 else f"{milliseconds // 1000}s"}
+
+    def _report_cut(self, key: str, wanted: str, limit: str) -> None:
+        self._notes.clamped(f"{self._name}: {key} from {wanted} to {limit}, the server's limit")
