@@ -88,3 +88,15 @@ def test_with_no_descriptor_left_clients_wait_and_the_loop_rests(serve, postgres
         resource.prlimit(node.pid, resource.RLIMIT_NOFILE, limits)
     assert {wire.reply().status for wire in outside} == {200}
     assert inside.ask("/dispatch/lab-abort?pgSleep=1ms").status == 200
+
+
+def test_a_crowd_that_leaves_does_not_come_before_a_new_client(serve):
+    node = serve({"dispatchers": DISPATCHERS})
+    crowd = [Wire(node, HELD) for _ in range(800)]
+    node.wait_for_dispatcher("one", queued=len(crowd) - 1)
+    with frozen(node):
+        for wire in reversed(crowd):
+            wire.close()
+        newcomer = Wire(node, request("/admin/state"))
+    assert newcomer.reply().json()["dispatchers"]["one"]["queued"] > len(crowd) / 2
+    node.wait_for_dispatcher("one", cancelled=len(crowd))

@@ -3,6 +3,8 @@
 import fcntl
 import re
 import termios
+import time
+from email.utils import parsedate_to_datetime
 
 import pytest
 from spillway_lab.stack import wait_until
@@ -94,6 +96,19 @@ def test_a_head_may_have_8_kibibytes_and_100_fields(node):
     assert Wire(node, b"GET /" + b"x" * 20000).reply().status == 414
 
 
+@pytest.mark.parametrize("header, status", [
+    (f"Content-Length: {MIB + 1}", 413), ("X-Pad: " + "x" * 8192, 431), ("Host: other", 400),
+], ids=["body", "head", "two-hosts"])
+def test_a_request_that_is_turned_away_gets_a_date_and_head_gets_no_body(node, header, status):
+    reply = Wire(node).ask("/r", header)
+    assert refusal(reply)[0] == status
+    assert abs(parsedate_to_datetime(reply.headers["Date"]).timestamp() - time.time()) < 60
+    wire = Wire(node, request("/r", header, method="HEAD"))
+    head = wire.reply(with_body=False)
+    assert (head.status, int(head.headers["Content-Length"])) == (status, len(reply.body))
+    assert wire.has_ended()
+
+
 @pytest.mark.parametrize("pipelined", [b"", request("/livez") * 400], ids=["alone", "pipelined"])
 def test_however_a_head_fills_the_connections_memory_work_that_runs_is_answered(node, pipelined):
     before, statuses = submitted(node), []
@@ -158,6 +173,26 @@ def test_more_threads_than_memory_allows_is_a_refusal_and_not_the_end(serve):
     assert {verdict(wire.reply()) for wire in wires} == {
         (200, "completed", None), (503, "rejected", "no-thread")}
     assert node.get("/dispatch/huge").status == 200
+
+
+def test_when_work_fills_the_address_space_operations_still_answer(serve):
+    node = capped(serve, 64, {"dispatchers": {"huge": {"threads": 4096, "queue": 0},
+                                              "deep": {"threads": 1, "queue": 10_000}}})
+    assert node.get("/dispatch/deep").status == 200  # This starts its thread.
+    wires, refusals = [], []
+    for name in ("huge", "deep"):  # First threads take the room, and then queued requests.
+        while True:
+            wire = Wire(node, request(f"/dispatch/{name}?hold=true"))
+            assert [node.get("/livez").status for _ in range(2)] == [200, 200]
+            if wire.has_input():
+                break
+            wires.append(wire)
+        refusals.append(verdict(wire.reply())[2])
+    assert refusals == ["no-thread", "server-busy"]
+    node.wait_for_log("address space")
+    assert node.get("/admin/state").status == 200
+    assert node.post("/admin/release", headers=TOKEN).json() == {"released": len(wires)}
+    assert {wire.reply().status for wire in wires} == {200}
 
 
 def json_keys(scale):
