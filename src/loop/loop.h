@@ -30,6 +30,9 @@ void loop_timer_stop(event_loop *loop, loop_timer *timer);
 typedef struct loop_message {
     void (*on_delivery)(struct loop_message *message);
     struct loop_message *next;
+#ifdef SPILLWAY_SIMULATED
+    event_loop *loop; /* there, all loops share one queue */
+#endif
 } loop_message;
 
 /* Cannot fail or block. Messages are delivered in order, and never from inside this call. */

@@ -17,6 +17,9 @@ typedef struct loop_timer {
     uint64_t sequence; /* 0 while the timer is in no heap */
     struct loop_timer *first_child, *next_sibling;
     struct loop_timer *previous; /* the sibling before it or, for a first child, the parent */
+#ifdef SPILLWAY_SIMULATED
+    struct event_loop *loop; /* there, all loops share one queue */
+#endif
 } loop_timer;
 
 /* Zero it to start. */

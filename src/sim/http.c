@@ -1,0 +1,196 @@
+/* http/http.h on the simulated network. */
+#include "sim/memory.h"
+#include "sim/network.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/param.h>
+
+struct http_server {
+    port *port;
+    http_settings settings;
+    http_handler *handler;
+    void *context;
+    http_counters counters;
+    struct exchange_list deferred;
+};
+
+/* Undoes percent-encoding, in place. */
+static char *decode(char *text, bool plus_is_space)
+{
+    char *out = text;
+    for (const char *in = text; *in; in++) {
+        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
+            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
+            in += 2;
+        } else {
+            *out++ = (char)(*in == '+' && plus_is_space ? ' ' : *in);
+        }
+    }
+    *out = '\0';
+    return text;
+}
+
+/* The exchange has its own copy of the target, which is cut in two where it lies. */
+static void split_target(http_exchange *exchange)
+{
+    char *path = (char *)exchange->request.target;
+    char *end = path;
+    bool encoded = false;
+    for (; *end && *end != '?'; end++)
+        encoded |= *end == '%';
+    exchange->query = *end ? end + 1 : end;
+    *end = '\0';
+    if (encoded)
+        decode(path, false);
+}
+
+static void on_request(void *context, http_exchange *exchange)
+{
+    http_server *server = exchange->server = context;
+    split_target(exchange);
+    if (server->counters.connections++ < server->settings.max_connections)
+        server->handler(server->context, exchange);
+    else
+        http_reply_problem_with(exchange, REASON_SERVER_BUSY, NULL, NULL);
+}
+
+http_server *http_start(event_loop *loop, const address *where, const http_settings *settings,
+                        http_handler *handler, void *context, input_error *error)
+{
+    (void)loop, (void)error;
+    char url[sizeof "http://:" + sizeof *where];
+    snprintf(url, sizeof url, "http://%s:%s", where->host, where->port);
+    http_server *server = allocate(1, sizeof *server);
+    server->port = network_find_port(url);
+    server->settings = *settings;
+    server->handler = handler;
+    server->context = context;
+    TAILQ_INIT(&server->deferred);
+    network_listen(server->port, on_request, server);
+    return server;
+}
+
+void http_reconfigure(http_server *server, const http_settings *settings)
+{
+    server->settings = *settings;
+}
+
+const char *http_url(const http_server *server)
+{
+    return server->port->url;
+}
+
+void http_stop_listening(http_server *server)
+{
+    network_stop_listening(server->port);
+}
+
+void http_stop(http_server *server)
+{
+    if (!server)
+        return;
+    for (http_exchange *exchange; (exchange = TAILQ_FIRST(&server->deferred));)
+        exchange->on_hang_up(exchange->hang_up_context);
+    network_reset(server->port);
+    free(server);
+}
+
+const http_counters *http_count(const http_server *server)
+{
+    return &server->counters;
+}
+
+const char *http_method(const http_exchange *exchange)
+{
+    return exchange->request.method;
+}
+
+const char *http_path(const http_exchange *exchange)
+{
+    return exchange->request.target;
+}
+
+const char *http_header(const http_exchange *exchange, const char *name)
+{
+    for (const char *const *line = exchange->request.headers; *line; line++) {
+        size_t length = strlen(name);
+        if (strncasecmp(*line, name, length) == 0 && (*line)[length] == ':')
+            return *line + length + 1 + strspn(*line + length + 1, " ");
+    }
+    return NULL;
+}
+
+int64_t http_arrival(const http_exchange *exchange)
+{
+    return exchange->arrived_at;
+}
+
+bool http_is_from_loopback(const http_exchange *exchange)
+{
+    (void)exchange;
+    return true;
+}
+
+bool http_json_ran_out_of_memory(const http_exchange *exchange)
+{
+    (void)exchange;
+    return false;
+}
+
+const char *http_body(const http_exchange *exchange, size_t *length)
+{
+    const char *body = exchange->request.body ? exchange->request.body : "";
+    *length = strlen(body);
+    return body;
+}
+
+void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
+                           void *context)
+{
+    char *copy = copy_text(exchange->query, strlen(exchange->query));
+    for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
+        char *name = strsep(&value, "=");
+        if ((*name || value) && !visit(context, decode(name, true), value ? decode(value, true) : ""))
+            break;
+    }
+    free(copy);
+}
+
+void http_defer(http_exchange *exchange, void (*on_abandoned)(void *context), void *context)
+{
+    http_server *server = exchange->server;
+    exchange->on_hang_up = on_abandoned;
+    exchange->hang_up_context = context;
+    TAILQ_INSERT_TAIL(&server->deferred, exchange, deferred_link);
+    server->counters.waiting++;
+}
+
+void http_reply(http_exchange *exchange, http_response *response)
+{
+    http_server *server = exchange->server;
+    if (exchange->on_hang_up) {
+        TAILQ_REMOVE(&server->deferred, exchange, deferred_link);
+        server->counters.waiting--;
+    }
+    server->counters.connections--;
+    server->counters.replies[response->status]++;
+
+    network_response sent = {.status = response->status, .sender = server->settings.node};
+    if (response->status >= 300)
+        sent.why = response->reason;
+    if (response->status == 503) /* the header has whole seconds */
+        sent.retry_after = roundup(server->settings.retry_after, SPW_SECOND);
+    if (exchange->request.wants_body) {
+        if (response->render)
+            response->render(response);
+        sent.body = (char *)response->body;
+        sent.body_length = response->length;
+    }
+    network_reply(exchange, &sent);
+    if (response->release)
+        response->release(response->release_context);
+}

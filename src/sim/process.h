@@ -1,0 +1,38 @@
+/*
+ * A simulated process: a loop, any number of fibers, and cores. Each node is one, and so is
+ * everything else together: the player, the balancers and the database.
+ */
+#ifndef SIM_PROCESS_H
+#define SIM_PROCESS_H
+
+#include "loop/loop.h"
+#include "sim/cores.h"
+#include "sim/timer_wheel.h"
+
+typedef struct {
+    loop_message *first, **end;
+} message_queue;
+
+/* One thread runs everything, so a process needs only one loop, and is that loop. */
+typedef struct event_loop process;
+
+struct event_loop {
+    bool paused;
+    int64_t paused_at, time_paused;
+    /* What became due during the pause. */
+    timer_list held_timers;
+    message_queue held_messages;
+    core_set cores;
+};
+
+/* With 0 cores, CPU work never has to share. */
+void process_init(process *self, double cores);
+
+/* As SIGSTOP and SIGCONT: the clock goes on, but none of the process's code runs. */
+void process_pause(process *self);
+void process_resume(process *self);
+
+/* A clock that stands still during pauses. */
+int64_t process_running_time(const process *self);
+
+#endif

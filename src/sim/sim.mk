@@ -1,0 +1,28 @@
+# spillway-simulate: the server's and the player's own sources, with src/sim in place of the real
+# side of every seam. src/sim/README.md lists the seams.
+
+REAL_SIDE := src/main.c src/arguments.c src/base/log.c src/client/transport.c src/loop/loop.c \
+	src/runtime/reloader.c src/probes/% src/system/% \
+	$(filter-out src/pg/pool.c src/http/input.c src/http/problem.c,$(wildcard src/pg/* src/http/*))
+SIMULATOR_SOURCES := $(filter-out $(REAL_SIDE),$(wildcard src/*/*.c))
+SIMULATOR_LIBS = $(shell $(PKG_CONFIG) --silence-errors --libs jansson yaml-0.1) -lm \
+	-l:libboost_context.a
+
+VARIANTS += sim simdev
+# A fiber changes stacks behind the back of a processor's shadow stack, so that must stay off.
+SIMULATED := -DSPILLWAY_SIMULATED $(if $(filter x86_64,$(shell uname -m)),-fcf-protection=none)
+FLAGS_sim := $(SIMULATED) -flto=auto -fPIE
+# Binding a function at its first call would take kilobytes of each fiber's stack.
+LINK_sim := $(LINK_prod)
+FLAGS_simdev := $(SIMULATED) $(FLAGS_dev)
+
+.PHONY: sim simdev
+sim: build/sim/spillway-simulate ## Build the simulator
+simdev: build/simdev/spillway-simulate ## Build the simulator with ASan and UBSan
+
+build/sim/spillway-simulate: $(call objects,sim,$(SIMULATOR_SOURCES))
+build/simdev/spillway-simulate: $(call objects,simdev,$(SIMULATOR_SOURCES))
+build/sim/spillway-simulate build/simdev/spillway-simulate: build/%/spillway-simulate:
+	$(call say,LD) $(call link,$*) $^ $(SIMULATOR_LIBS) $(LDLIBS) -o $@
+
+tidy/src/sim/%: BASE_CFLAGS += -DSPILLWAY_SIMULATED
