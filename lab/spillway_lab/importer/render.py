@@ -9,7 +9,7 @@ from .settings import INT_MAX
 
 Mapping = dict[str, object]
 
-_MAX_ATTEMPTS = 10
+_MAX_ATTEMPTS = 100
 _MAX_BACKOFF = 60
 _MAX_WINDOW = 10_000
 _UNMEASURED_LATENCY = "20ms"

@@ -6,6 +6,7 @@ from collections.abc import Collection
 from itertools import count
 
 from ...errors import LabError
+from ...limits import MAX_POOL_SIZE
 from ...units import format_duration, format_rate
 from ..model import Model
 from ..render import Mapping, percentage
@@ -13,6 +14,7 @@ from .routes import MAX_ROUTES, Traffic
 from .timers import Timer, written_duration
 from .window import Window
 
+_DEFAULT_DATABASE_CONNECTIONS = 100
 _MAX_WEIGHT = 1_000_000
 _MAX_SECONDS = 1800
 _MAX_TIMEOUT = 300
@@ -53,8 +55,11 @@ def scenario_of(
         "timeout": written_duration(min(max(30, 10 * p99_goal), _MAX_TIMEOUT)),
         "stages": [{"rate": _written_rate(rate), "duration": f"{seconds}s"}],
     }
+    connections = sum(min(pool.size, MAX_POOL_SIZE) for pool in model.pools.values())
+    is_database_too_small = connections > _DEFAULT_DATABASE_CONNECTIONS
     return {
         **({"cores": cores} if cores else {}),
+        **({"database": {"maxConnections": connections}} if is_database_too_small else {}),
         "clients": {"production": client},
         "expect": [
             {"measure": "succeeded", "atLeast": success_goal},

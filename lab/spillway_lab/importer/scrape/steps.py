@@ -118,7 +118,7 @@ def _distributions(
 
 def _attempts_per_call(dependency: Dependency) -> float:
     """The scrape counts retries, which the model will make for itself."""
-    most = min(dependency.retry.attempts, 10) if dependency.retry else 1
+    most = min(dependency.retry.attempts, 100) if dependency.retry else 1
     return sum(dependency.error_share**earlier for earlier in range(most))
 
 

@@ -36,10 +36,11 @@ def add_executors(window: Window, model: Model) -> None:
     maximums = window.sizes("executor_pool_max_threads", label="name")
     queues = window.sizes("executor_queued_tasks", "executor_queue_remaining_tasks", label="name")
     bounded = window.gauges("executor_queue_remaining_tasks", "name")
-    parallelism = window.sizes("executor_parallelism_threads", label="name")
-    for name in window.gauges("executor_active_threads", "name") | queues | cores | maximums:
-        most = (parallelism | maximums).get(name, 0)
-        if most < 1:
+    maximums |= window.sizes("executor_parallelism", label="name")  # A ForkJoinPool's.
+    running = [*window.gauges("executor_active_threads", "name"),
+               *window.gauges("executor_active", "name")]
+    for name in dict.fromkeys([*maximums, *queues, *running]):
+        if (most := maximums.get(name, 0)) < 1:
             model.notes.not_carried(f"executor {name}: the scrape does not give its size")
             continue
         core = min(max(cores.get(name, most), 0), most)
