@@ -13,9 +13,10 @@ work=$PWD/build/deb
 tree=$work/debian/spillway
 rm -rf "$work"
 install -d "$tree/DEBIAN"
-chmod g-s "$tree" "$tree/DEBIAN" # dpkg-deb refuses the bit, which a shared checkout hands down.
+# In a shared checkout new directories inherit the setgid bit, which dpkg-deb refuses.
+chmod g-s "$tree" "$tree/DEBIAN"
 
-# Whoever builds the package answers for it.
+# The maintainer is whoever builds the package.
 maintainer() {
     if identity=$(git var GIT_AUTHOR_IDENT 2>/dev/null); then
         echo "${identity%>*}>"

@@ -47,9 +47,9 @@ class Pool:
         self._wait_if_free = self._connection_wait(free)
         self._wait_if_busy = self._connection_wait(last_free)
 
-        # Two steps in a row vary less than one exponential time does, so each place in the queue
-        # absorbs more. That is lost to the extent that the connections set the pace, and a short
-        # queue gains less than the theory for long ones says, so only three quarters is counted.
+        # The sum of two steps varies less than one exponential time does, so a queue of a given
+        # length refuses fewer requests. The gain shrinks as connections become the bottleneck.
+        # Only three quarters of it is counted, because the theory overstates it for short queues.
         share = work.db / work.service
         unhindered = 1 - math.exp(_sum_logs(last_free[connections:]) - _sum_logs(last_free))
         self._smoothing = 1 / (1 - 0.75 * share * (1 - share) * unhindered)

@@ -19,7 +19,7 @@ class Verdict(StrEnum):
 
 
 def verdict(goal: Goal, measured: Measured) -> Verdict:
-    """Without "within noise" only if the whole of each interval says so."""
+    """The verdict is "within noise" when the intervals also allow the opposite one."""
     pairs = [
         (measured.refused, goal.max_refused), (measured.burst_refused, goal.max_refused),
         (measured.p99, goal.p99), (measured.burst_p99, goal.p99),

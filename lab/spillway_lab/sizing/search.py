@@ -12,7 +12,7 @@ from .prediction import LATE_SHARE, Goal, Prediction, Sizes, p99_of
 
 SAFETY = 0.03
 CONNECTION_WAIT = 0.02  # Connections are added until the mean wait is this share of a request.
-AMPLE_MARGIN = 0.25  # The queue stops growing at this share of the refusals allowed.
+AMPLE_MARGIN = 0.25  # The queue stops growing once it refuses this share of what is allowed.
 HIKARI_SHORTEST_TIMEOUT = 0.25
 
 
