@@ -10,7 +10,6 @@ from .settings import INT_MAX
 Mapping = dict[str, object]
 
 _MAX_ATTEMPTS = 100
-_MAX_BACKOFF = 60
 _MAX_WINDOW = 10_000
 _UNMEASURED_LATENCY = "20ms"
 
@@ -120,8 +119,8 @@ class _Writer:
     def _retry(self, retry: Retry) -> Mapping:
         settings = self._count("attempts", retry.attempts, _MAX_ATTEMPTS)
         if retry.backoff:
-            settings |= self._duration("backoff", retry.backoff, _MAX_BACKOFF)
-            settings |= self._duration("maxBackoff", retry.max_backoff, _MAX_BACKOFF)
+            settings |= self._duration("backoff", retry.backoff)
+            settings |= self._duration("maxBackoff", retry.max_backoff)
         return settings | {"jitter": retry.jitter}
 
     def _breaker(self, breaker: Breaker) -> Mapping:
@@ -157,11 +156,11 @@ class _Writer:
             self._report_cut(key, "no limit" if value >= INT_MAX else str(value), str(limit))
         return {key: min(value, limit)}
 
-    def _duration(self, key: str, seconds: float, limit: float = MAX_DURATION) -> Mapping:
-        if seconds > limit:
+    def _duration(self, key: str, seconds: float) -> Mapping:
+        if seconds > MAX_DURATION:
             wanted = "no limit" if seconds >= INT_MAX else f"{seconds:.0f}s"
-            self._report_cut(key, wanted, f"{limit:.0f}s")
-        milliseconds = max(1, round(min(seconds, limit) * 1000))
+            self._report_cut(key, wanted, f"{MAX_DURATION}s")
+        milliseconds = max(1, round(min(seconds, MAX_DURATION) * 1000))
         return {key: f"{milliseconds}ms" if milliseconds % 1000 else f"{milliseconds // 1000}s"}
 
     def _report_cut(self, key: str, wanted: str, limit: str) -> None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -46,9 +47,8 @@ def read_scrape(path: Path) -> dict[Labels, Process]:
     _refuse_several_services(path, [sample for _, sample in samples])
     # Only labels that the process's own metrics carry can name it: a call has a `host` too.
     own = [sample for _, sample in samples if sample.name.startswith(_OF_ANY_PROCESS)]
-    identifying = {key for each in own for key in each.labels} & {*_INSTANCE_LABELS} or {
-        "instance", "pod"
-    }
+    own_labels = {key for each in own for key in each.labels} if own else {"instance", "pod"}
+    identifying = own_labels.intersection(_INSTANCE_LABELS)
     processes: dict[Labels, Process] = defaultdict(Process)
     for line, sample in samples:
         identity = frozenset(pair for pair in sample.labels.items() if pair[0] in identifying)
@@ -90,7 +90,9 @@ def _samples(path: Path) -> list[tuple[int, Sample]]:
             sample = sample._replace(timestamp=float(sample.timestamp) * 1000)
         # Micrometer writes NaN for a gauge whose object is gone.
         if sample.name.startswith(_OF_THE_SERVICE + _OF_ANY_PROCESS) and abs(sample.value) < 1e30:
-            samples.append((number, sample))
+            # Every bucket repeats its timer's labels, so sharing them saves much memory.
+            labels = {sys.intern(key): sys.intern(value) for key, value in sample.labels.items()}
+            samples.append((number, sample._replace(name=sys.intern(sample.name), labels=labels)))
     return samples
 
 
