@@ -93,7 +93,7 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *context)
     if (kept == 0)
         return length;
     if (now->body_length + kept > now->body_capacity) {
-        size_t capacity = MIN(limit, 2 * (now->body_length + kept));
+        size_t capacity = now->body_length + kept + MIN(now->body_length, limit / 2);
         char *grown = realloc(now->body, capacity);
         if (!grown) {
             now->lacked_resources = true;

@@ -19,7 +19,7 @@ typedef enum {
     TRANSPORT_UNSENT,      /* this process had no socket or memory for it */
 } transport_result;
 
-/* The strings are valid only during `on_end`. */
+/* The strings, except for `error`, are valid only during `on_end`. */
 typedef struct {
     transport_result result;
     unsigned status;     /* 0 unless it was answered */
@@ -29,7 +29,7 @@ typedef struct {
     int64_t retry_after; /* 0 unless Retry-After gives a number of seconds */
     const char *body;    /* at most the call's `body_limit` bytes; it does not end with NUL */
     size_t body_length;
-    const char *error; /* why it was not answered, in words that never include the URL; or NULL */
+    const char *error; /* why it was not answered, as a constant string; or NULL */
 } transport_reply;
 
 /* The caller owns a call, and keeps it and what it points to until it ends or is cancelled. */
