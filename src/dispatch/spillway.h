@@ -325,7 +325,7 @@ int spw_describe_refusal(const spw_task *task, char *text, size_t size);
 void spw_thread_name(char name[SPW_THREAD_NAME_SIZE]);
 
 /* CLOCK_MONOTONIC. */
-int64_t spw_now(void);
+int64_t spw_now(void); // NOLINT(readability-redundant-declaration)
 
 /* Static names such as "caller-runs". NULL past the last value, and for "none" or "not run". */
 const char *spw_growth_name(spw_growth growth);

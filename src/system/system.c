@@ -15,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { KERNEL_NAME_MAX = SPW_KERNEL_NAME_SIZE - 1, BACKOFF_NAPS = 4 };
+enum { KERNEL_NAME_MAX = SPW_KERNEL_NAME_SIZE - 1 };
 
 _Thread_local void *spw_thread_local_pointer;
 
@@ -33,23 +33,62 @@ static struct timespec to_timespec(int64_t time)
     return (struct timespec){.tv_sec = time / SPW_SECOND, .tv_nsec = time % SPW_SECOND};
 }
 
+/* Returns 0 or an errno value. Like pthread's functions, it leaves errno itself alone. */
+static int futex(uint32_t *word, int operation, uint32_t value, const struct timespec *until)
+{
+    int saved = errno;
+    long status = syscall(SYS_futex, word, operation, value, until, NULL, FUTEX_BITSET_MATCH_ANY);
+    int error = status < 0 ? errno : 0;
+    errno = saved;
+    return error;
+}
+
 bool spw_futex_wait(uint32_t *word, uint32_t expected, int64_t deadline)
 {
     struct timespec until = to_timespec(deadline);
-    long status = syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-                          deadline == SPW_FOREVER ? NULL : &until, NULL, FUTEX_BITSET_MATCH_ANY);
-    return status == 0 || errno != ETIMEDOUT;
+    return futex(word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                 deadline == SPW_FOREVER ? NULL : &until) != ETIMEDOUT;
 }
 
 void spw_futex_wake(uint32_t *word)
 {
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
+    futex(word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL);
+}
+
+void spw_mutex_contend(spw_mutex *mutex, int naps)
+{
+    for (; naps > 0; naps--) {
+        spw_nap();
+        if (spw_mutex_try(mutex))
+            return;
+    }
+    /* A thread that wakes cannot know whether others still sleep, so it assumes that they do. */
+    while (__atomic_exchange_n(&mutex->state, SPW_LOCKED_WITH_SLEEPERS, __ATOMIC_ACQUIRE) !=
+           SPW_UNLOCKED)
+        spw_futex_wait(&mutex->state, SPW_LOCKED_WITH_SLEEPERS, SPW_FOREVER);
+}
+
+void spw_mutex_wake_sleeper(spw_mutex *mutex)
+{
+    futex(&mutex->state, FUTEX_WAKE_PRIVATE, 1, NULL);
+}
+
+void spw_cond_broadcast(spw_cond *cond)
+{
+    /* If the exchange fails, another thread is waking the same waiters. */
+    uint32_t seen = __atomic_load_n(&cond->sequence, __ATOMIC_RELAXED);
+    if (seen % 2 == 1 && __atomic_compare_exchange_n(&cond->sequence, &seen, seen + 1, false,
+                                                     __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        spw_futex_wake(&cond->sequence);
 }
 
 bool spw_cond_wait(spw_cond *cond, spw_mutex *mutex, int64_t deadline)
 {
-    struct timespec until = to_timespec(deadline);
-    return pthread_cond_clockwait(cond, mutex, CLOCK_MONOTONIC, &until) != ETIMEDOUT;
+    uint32_t seen = __atomic_or_fetch(&cond->sequence, 1, __ATOMIC_RELAXED);
+    spw_mutex_unlock(mutex);
+    bool in_time = spw_futex_wait(&cond->sequence, seen, deadline);
+    spw_mutex_lock(mutex);
+    return in_time;
 }
 
 bool spw_address_space_is_below(unsigned parts)
@@ -125,19 +164,4 @@ void spw_thread_set_kernel_name(const char *name, const char *suffix)
 void spw_nap(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 1}, NULL);
-}
-
-/*
- * A thread that sleeps on a mutex makes its holder
- * pay a system call at each unlock, and one that spins drags the cache lines from core to core.
- * A short nap does neither, and is about as long as a wake-up takes.
- */
-void spw_mutex_lock_with_backoff(spw_mutex *mutex)
-{
-    for (int naps = 0; naps < BACKOFF_NAPS; naps++) {
-        if (pthread_mutex_trylock(mutex) == 0)
-            return;
-        spw_nap();
-    }
-    pthread_mutex_lock(mutex);
 }
