@@ -90,9 +90,7 @@ static void finish_request(http_exchange *exchange)
     if (exchange->state == DEFERRED) /* it was reset before it was suspended */
         exchange->on_abandoned(exchange->context);
     exchange->server->counters.sending -= exchange->state == SENDING;
-    if (exchange->response)
-        MHD_destroy_response(exchange->response);
-    exchange->response = NULL;
+    response_finish(&exchange->response);
     free_body(exchange);
     exchange->state = IDLE;
 }
@@ -106,6 +104,7 @@ void exchange_on_connection(void *server, struct MHD_Connection *connection, voi
     } else if (closed) {
         /* Closing the socket takes it out of the hangup set. */
         finish_request(closed);
+        response_discard(&closed->response);
         loop_timer_stop(closed->server->loop, &closed->client_timer);
         closed->server->counters.connections--;
         if (closed->server->counters.short_of_memory)
@@ -275,8 +274,8 @@ enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *connect
     if (exchange->state == READING_BODY)
         handle(exchange);
     if (exchange->state == SENDING)
-        return exchange->response
-                   ? MHD_queue_response(connection, exchange->status, exchange->response)
+        return exchange->response.object
+                   ? MHD_queue_response(connection, exchange->status, exchange->response.object)
                    : MHD_NO;
     if (exchange->turns_deferred++ < TURNS_BEFORE_SUSPENDING)
         return MHD_YES;
@@ -294,7 +293,7 @@ void http_defer(http_exchange *exchange, void (*on_abandoned)(void *context), vo
     exchange->server->counters.waiting++;
 }
 
-void exchange_send(http_exchange *exchange, unsigned status, struct MHD_Response *response)
+void exchange_send(http_exchange *exchange, unsigned status)
 {
     http_counters *counters = &exchange->server->counters;
     counters->waiting -= exchange->state == DEFERRED;
@@ -302,7 +301,6 @@ void exchange_send(http_exchange *exchange, unsigned status, struct MHD_Response
     counters->replies[status]++;
     exchange->state = SENDING;
     exchange->status = status;
-    exchange->response = response;
     await_client(exchange);
     if (exchange->suspended)
         MHD_resume_connection(exchange->connection);

@@ -18,6 +18,12 @@
 /* Room for the largest request head, its index, and the reply's head. */
 enum { CONNECTION_MEMORY = 2 * HTTP_HEAD_MAX };
 
+typedef struct {
+    struct MHD_Response *object;
+    char *reusable_body; /* the object's own; NULL if the object is not to be kept */
+    size_t length;
+} connection_response;
+
 struct http_exchange {
     http_server *server;
     struct MHD_Connection *connection;
@@ -38,7 +44,7 @@ struct http_exchange {
     void *context;
     unsigned turns_deferred;
     unsigned status;
-    struct MHD_Response *response; /* from the reply until the request is over */
+    connection_response response;
 };
 
 /* A socket that has been sent its last reply. Closing it with input unread would reset the
@@ -96,6 +102,13 @@ const http_error *head_check(struct MHD_Connection *connection, const char *meth
                              const char *version);
 extern const http_error body_too_large;
 
+/* response.c. `object` is NULL afterwards if memory ran out. A header with no value is left out. */
+void response_prepare(connection_response *self, const http_response *reply,
+                      const http_field *common);
+/* Call when the request is over. */
+void response_finish(connection_response *self);
+void response_discard(connection_response *self);
+
 /* reply.c. Returns `escaped`, or NULL if the request has no X-Request-Id. */
 enum { REQUEST_ID_SIZE = 256 };
 const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST_ID_SIZE]);
@@ -120,7 +133,7 @@ void exchange_on_completed(void *server, struct MHD_Connection *connection, void
 void exchange_on_hangups(loop_watch *hangups);
 /* Answers the request, whatever state it is in, because the server is about to stop. */
 void exchange_abandon(http_exchange *exchange);
-/* Takes the response, which is NULL if there was no memory to make one. */
-void exchange_send(http_exchange *exchange, unsigned status, struct MHD_Response *response);
+/* Sends the prepared response, or closes the connection if there is none. */
+void exchange_send(http_exchange *exchange, unsigned status);
 
 #endif

@@ -1,4 +1,4 @@
-/* Builds responses: the headers that every reply has, indentation, the access log. */
+/* Completes a reply: the headers that every reply has, indentation, the access log. */
 #include "http/internal.h"
 
 #include "base/duration.h"
@@ -21,33 +21,10 @@ static void log_access(const http_exchange *exchange, unsigned status, const cha
              "%s %s %u in %.1f ms", method, path, status, elapsed);
 }
 
-/* A NULL value adds nothing. */
-static bool add_headers(struct MHD_Response *response, const http_field *fields)
-{
-    for (; fields && fields->name; fields++) {
-        if (fields->value &&
-            MHD_add_response_header(response, fields->name, fields->value) != MHD_YES)
-            return false;
-    }
-    return true;
-}
-
 const char *reply_request_id(const http_exchange *exchange, char escaped[REQUEST_ID_SIZE])
 {
     const char *given = http_header(exchange, "X-Request-Id");
     return given && *given ? text_escape(escaped, REQUEST_ID_SIZE, given) : NULL;
-}
-
-static struct MHD_Response *create_response(const http_response *reply)
-{
-    void *body = (void *)reply->body;
-    if (!reply->release)
-        return MHD_create_response_from_buffer(reply->length, body, MHD_RESPMEM_MUST_COPY);
-    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback_cls(
-        reply->length, body, reply->release, reply->release_context);
-    if (!response)
-        reply->release(reply->release_context);
-    return response;
 }
 
 /* Sends the body as it is. */
@@ -67,14 +44,10 @@ static void send_response(http_exchange *exchange, const http_response *reply)
         {"Connection", closes ? "close" : NULL},
         {0},
     };
-    struct MHD_Response *response = create_response(reply);
-    if (response && !(add_headers(response, common) && add_headers(response, reply->headers))) {
-        MHD_destroy_response(response);
-        response = NULL;
-    }
+    response_prepare(&exchange->response, reply, common);
     if (server->settings.access_log)
         log_access(exchange, reply->status, request_id);
-    exchange_send(exchange, reply->status, response);
+    exchange_send(exchange, reply->status);
 }
 
 /* Returns text to free, or NULL when out of memory. */

@@ -256,3 +256,12 @@ def test_a_tunnel_is_refused_before_any_work(node):
     before = submitted(node)
     assert refusal(node.request("CONNECT", "/dispatch/one")) == (501, "not-implemented")
     assert submitted(node) == before
+
+
+def test_a_reply_keeps_nothing_of_the_one_before_it(serve):
+    """These bodies all have one length, which is when a response object is used again."""
+    wire = Wire(serve(mode="prod"))
+    for path, request_id in [("/a", "first"), ("/b", "second"), ("/c", None), ("/d", "last")]:
+        reply = wire.ask(path, *([f"X-Request-Id: {request_id}"] if request_id else []))
+        assert f"'{path}'" in reply.json()["detail"]
+        assert reply.headers.get_all("X-Request-Id") == ([request_id] if request_id else None)
