@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LINES_A_SECOND = 100, MESSAGE_MAX = 2048, LOG_LINE_MAX = 8192, BUFFER_SIZE = 256 * 1024 };
+enum { LINES_PER_SECOND = 100, MESSAGE_MAX = 2048, LOG_LINE_MAX = 8192, BUFFER_SIZE = 256 * 1024 };
 
 typedef struct {
     size_t length;
@@ -29,10 +29,10 @@ static buffer *filling = &buffers[0];
 static bool stopping;
 
 static log_format line_format;
-static int output =
-    -1; /* not descriptor 2 itself: if that is closed, a socket may get its number */
+/* A copy of descriptor 2: if stderr is closed, a socket may be given that number. */
+static int output = -1;
 static pthread_t writer;
-static atomic_long budget = LINES_A_SECOND;
+static atomic_long budget = LINES_PER_SECOND;
 static atomic_long left_out;
 
 bool log_has_budget(void)
@@ -131,7 +131,7 @@ static bool flush_when_filled(int64_t deadline)
     return carry_on;
 }
 
-/* Goes round the buffer, which may be too full to take it. */
+/* Writes directly, because the buffer may be too full to take the line. */
 static void report_left_out(void)
 {
     long count = left_out;
@@ -154,7 +154,7 @@ static void *writer_main(void *unused)
     while (flush_when_filled(next_refill)) {
         if (spw_now() >= next_refill) {
             report_left_out();
-            budget = LINES_A_SECOND;
+            budget = LINES_PER_SECOND;
             next_refill = spw_now() + SPW_SECOND;
         }
     }

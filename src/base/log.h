@@ -22,7 +22,8 @@ void log_stop(void);
 /* Takes `fields`, which may be NULL; only JSON lines show them. The message is escaped. */
 void log_line(log_level level, json_t *fields, const char *format, ...) PRINTF_LIKE(3);
 
-/* Ask before a line that a client can cause at will. A "no" is counted as a line left out. */
+/* Call this before logging anything that a client can cause at will. Such lines are limited to 100
+ * a second, and each false result counts as a line left out. */
 bool log_has_budget(void);
 
 #endif

@@ -1,4 +1,4 @@
-/* A connection's way through its states: reading, deferring, and noticing that the client left. */
+/* Moves a connection through its states: reading, deferring, and noticing that the client left. */
 #include "http/internal.h"
 
 #include "system/clock.h"
@@ -58,7 +58,7 @@ void exchange_on_hangups(loop_watch *hangups)
 static http_exchange *open_exchange(http_server *server, struct MHD_Connection *connection)
 {
     int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-    server->unannounced -= server->unannounced > 0;
+    server->pending_connections -= server->pending_connections > 0;
     http_exchange *exchange = calloc(1, sizeof *exchange);
     struct epoll_event hangup = {EPOLLRDHUP | EPOLLONESHOT, .data.ptr = exchange};
     if (!exchange || epoll_ctl(server->hangup_set, EPOLL_CTL_ADD, fd, &hangup) != 0) {
@@ -127,7 +127,7 @@ static const char *find_fault(const char *target)
     return slash && slash < strchrnul(target, '?') ? "the path holds %2F" : NULL;
 }
 
-/* The only sight of the target before it is decoded. */
+/* This is the only callback that sees the target before it is decoded. */
 void *exchange_on_target(void *server, const char *target, struct MHD_Connection *connection)
 {
     (void)server;
@@ -254,7 +254,8 @@ static void handle(http_exchange *exchange)
         exchange->on_abandoned(exchange->context);
 }
 
-/* Replies wait for the last call: one on the first would cost the client its keep-alive. */
+/* libmicrohttpd calls this for the head, for each part of the body, and then until there is a
+ * reply. A reply queued in the first call would close the connection, so none is. */
 enum MHD_Result exchange_on_request(void *server, struct MHD_Connection *connection,
                                     const char *target, const char *method, const char *version,
                                     const char *upload, size_t *upload_length, void **state)

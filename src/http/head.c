@@ -1,4 +1,4 @@
-/* What is wrong with a request whose head libmicrohttpd has accepted. */
+/* Checks a request head that libmicrohttpd has accepted. */
 #include "http/internal.h"
 
 #include <stdlib.h>

@@ -99,14 +99,14 @@ typedef struct http_response {
     size_t length;
     const http_field *headers; /* optional; ends with {0} */
     reason reason;             /* what the body says, for those who do not read it */
-    bool laid_out;             /* JSON that must not be indented again */
+    bool formatted;            /* JSON that must not be indented again */
 
     /* Optional. Sets `body`, `length` and `headers`. It is called inside http_reply, and only if
      * they are needed: the simulator's clients seldom read them. */
     void (*render)(struct http_response *self);
 
     /* Optional. With this the body is not copied, but borrowed until this is called. A JSON body
-     * must then be `laid_out`. */
+     * must then be `formatted`. */
     void (*release)(void *context);
     void *release_context;
 } http_response;

@@ -72,13 +72,13 @@ struct http_server {
     int hangup_set;
     loop_watch hangups;
 
-    unsigned idle_polls; /* since libmicrohttpd last had anything for us */
+    unsigned idle_polls; /* turns since libmicrohttpd last called us */
 
     int listener; /* -1 once closed */
     loop_watch acceptable;
     loop_timer accept_retry;
     bool accepting;
-    uint32_t unannounced; /* accepted, but libmicrohttpd has yet to say that it has them */
+    uint32_t pending_connections; /* accepted, but not yet announced by libmicrohttpd */
     char url[320];
     lingering_socket lingering[LINGERING_MAX];
 };

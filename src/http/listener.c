@@ -65,12 +65,12 @@ static void accept_clients(http_server *server, int most)
             }
             return;
         }
-        if (server->counters.connections + server->unannounced >=
+        if (server->counters.connections + server->pending_connections >=
             server->settings.max_connections) {
             turn_away_reply(server, fd, &too_many_connections, NULL);
             turn_away_close(server, fd);
         } else {
-            server->unannounced++;
+            server->pending_connections++;
             if (MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, size) != MHD_YES)
                 listener_log_drop();
         }

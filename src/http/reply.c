@@ -66,7 +66,7 @@ void http_reply(http_exchange *exchange, http_response *response)
     if (response->render)
         response->render(response);
     http_response indented = *response;
-    char *text = exchange->server->settings.indent_json && !response->laid_out &&
+    char *text = exchange->server->settings.indent_json && !response->formatted &&
                          strstr(response->content_type, "json")
                      ? indent_json(response, &indented.length)
                      : NULL;

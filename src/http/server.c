@@ -92,7 +92,7 @@ void http_turn(http_server *server, int64_t timeout)
     int64_t needed_in = time_until_needed(server);
     loop_turn(server->loop, MIN(timeout, needed_in));
     MHD_run(server->daemon);
-    server->unannounced = 0;
+    server->pending_connections = 0;
 }
 
 void http_stop(http_server *server)

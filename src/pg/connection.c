@@ -205,7 +205,7 @@ reason session_apply_settings(pg_session *self, parker *waiter, int64_t deadline
     return query_until(self, waiter, sql, deadline, error);
 }
 
-/* Too many if a string holds a semicolon, which only makes us more patient. */
+/* A semicolon inside a string is counted too, which only makes the timeout longer. */
 static int64_t count_statements(const char *sql)
 {
     int64_t count = 1;

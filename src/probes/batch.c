@@ -1,5 +1,5 @@
 /* /async/batch: a burst in which each task marks its own record, reconciled with the ledger. */
-#include "probes/rig.h"
+#include "probes/harness.h"
 
 #include <stdlib.h>
 
@@ -8,7 +8,8 @@ enum {
     THREADS = 4,
     QUEUE = 1000,
     TASKS_MAX = 1000000,
-    /* More than the dispatcher and its fallback hold together. The rig reuses the ended ones. */
+    /* More than the dispatcher and its fallback hold together. The harness reuses the ended ones.
+     */
     TASKS_AT_ONCE = 4 * QUEUE,
 };
 
@@ -17,31 +18,31 @@ typedef struct {
     spw_policy policy;
 } batch_query;
 
-/* Counts, so that a task that ran twice, or ran and was called lost, would show. */
+/* These are counts and not flags, so that a task that ran twice would show. */
 typedef struct {
     uint8_t written, reported_lost;
 } record;
 
-static record *record_of(const rig_task *task)
+static record *record_of(const harness_task *task)
 {
-    return (record *)task->rig->context + task->number - 1;
+    return (record *)task->harness->context + task->number - 1;
 }
 
-static bool write_record(rig_task *task)
+static bool write_record(harness_task *task)
 {
-    rig_hold(task);
+    harness_hold(task);
     record_of(task)->written++;
     return true;
 }
 
-static void note_loss(const rig_task *task)
+static void note_loss(const harness_task *task)
 {
     record_of(task)->reported_lost += task->task.result.outcome != SPW_COMPLETED;
 }
 
-static json_t *reconcile(rig *burst, const batch_query *query)
+static json_t *reconcile(harness *burst, const batch_query *query)
 {
-    spw_snapshot last = rig_finish(burst);
+    spw_snapshot last = harness_finish(burst);
     if (probe_has_stopped(burst->probe))
         return NULL;
     spw_ledger diverted = burst->fallback ? spw_observe(burst->fallback).ledger : (spw_ledger){0};
@@ -59,10 +60,10 @@ static json_t *reconcile(rig *burst, const batch_query *query)
     return json_pack("{ss sI sI sI sI si so}", "policy", spw_policy_name(query->policy), "offered",
                      (json_int_t)last.ledger.submitted, "written", written, "reportedLost",
                      ledger_lost, "unaccounted", unaccounted, "largestThreads",
-                     last.largest_threads, "final", rig_describe_final(&last));
+                     last.largest_threads, "final", harness_describe_final(&last));
 }
 
-static bool open_burst(rig *burst, spw_policy policy)
+static bool open_burst(harness *burst, spw_policy policy)
 {
     /* A fallback that could refuse would only move the loss. */
     spw_settings overflow = spw_default_settings(CORE, QUEUE);
@@ -70,8 +71,9 @@ static bool open_burst(rig *burst, spw_policy policy)
     spw_settings settings = spw_default_settings(CORE, QUEUE);
     settings.max_threads = THREADS;
     settings.policy = policy;
-    return (policy != SPW_FALLBACK || rig_open_fallback(burst, "lab-batch-fallback", overflow)) &&
-           rig_open(burst, "lab-batch", settings);
+    return (policy != SPW_FALLBACK ||
+            harness_open_fallback(burst, "lab-batch-fallback", overflow)) &&
+           harness_open(burst, "lab-batch", settings);
 }
 
 json_t *probe_batch(probe *self)
@@ -84,20 +86,20 @@ json_t *probe_batch(probe *self)
     batch_query query = {50000, SPW_DISCARD};
     if (!probe_read(self, schema, &query))
         return NULL;
-    size_t memory = rig_memory(TASKS_AT_ONCE) + query.tasks * sizeof(record);
+    size_t memory = harness_memory(TASKS_AT_ONCE) + query.tasks * sizeof(record);
     if (!probe_reserve(self,
                        (probe_needs){{[PROBE_THREADS] = THREADS + CORE, [PROBE_MEMORY] = memory}}))
         return NULL;
 
     record *records = calloc(query.tasks, sizeof *records);
-    rig burst = {self, TASKS_AT_ONCE, records, note_loss, .release_when_blocked = true};
+    harness burst = {self, TASKS_AT_ONCE, records, note_loss, .release_when_blocked = true};
     json_t *report = NULL;
     if ((records || probe_fail_for_memory(self)) && open_burst(&burst, query.policy)) {
         for (uint32_t i = 0; i < query.tasks && !probe_has_stopped(self); i++)
-            rig_submit(&burst, write_record);
+            harness_submit(&burst, write_record);
         report = reconcile(&burst, &query);
     }
-    rig_close(&burst);
+    harness_close(&burst);
     free(records);
     return report;
 }

@@ -31,15 +31,15 @@ static bool check_run_time(probe *self, const pool_query *query)
                       rounds, duration_format(RUN_TIME_MAX).text);
 }
 
-static json_t *run_queries(sessions *database, rig *queries)
+static json_t *run_queries(sessions *database, harness *queries)
 {
     int64_t started_at = spw_now();
     for (uint32_t i = 0; i < queries->capacity; i++)
-        rig_submit(queries, sessions_sleep);
-    sessions_sighting during = sessions_watch(database, queries);
-    spw_snapshot last = rig_finish(queries);
+        harness_submit(queries, sessions_sleep);
+    sessions_observation during = sessions_watch(database, queries);
+    spw_snapshot last = harness_finish(queries);
 
-    json_t *after = rig_describe_final(&last);
+    json_t *after = harness_describe_final(&last);
     json_object_set_new(after, "activeConnections",
                         json_integer(pg_pool_observe(database->pool).active));
     return json_pack("{s{si si si si} so sf}", "during", "pgSleepObserved", during.asleep,
@@ -54,14 +54,14 @@ json_t *probe_connection_pool(probe *self)
     if (!probe_read(self, schema, &query) || !check_run_time(self, &query))
         return NULL;
     sessions database = {self, .sleep = query.sleep};
-    rig queries = {self, query.tasks, .context = &database};
+    harness queries = {self, query.tasks, .context = &database};
     probe_needs needs = {
-        {[PROBE_THREADS] = query.threads, [PROBE_MEMORY] = rig_memory(query.tasks)}};
+        {[PROBE_THREADS] = query.threads, [PROBE_MEMORY] = harness_memory(query.tasks)}};
     bool ready =
         sessions_open(&database, query.connections, needs) &&
-        rig_open(&queries, "lab-queries", spw_default_settings(query.threads, query.tasks));
+        harness_open(&queries, "lab-queries", spw_default_settings(query.threads, query.tasks));
     json_t *report = ready ? run_queries(&database, &queries) : NULL;
-    rig_close(&queries);
+    harness_close(&queries);
     sessions_close(&database);
     return report;
 }

@@ -1,30 +1,30 @@
-/* /async/contention: light tasks beside two queries, on their dispatcher and off it. */
+/* /async/contention: light tasks beside two queries, on the same dispatcher and then on another. */
 #include "base/duration.h"
 #include "probes/sessions.h"
 
 enum { QUERIES = 2, LIGHT_TASKS = 3 };
 
-static json_t *time_light_tasks(rig *light)
+static json_t *time_light_tasks(harness *light)
 {
     json_t *times = json_array();
-    rig_release_all(light);
+    harness_release_all(light);
     for (int i = 0; i < LIGHT_TASKS; i++) {
         int64_t submitted_at = spw_now();
-        rig_await_end(rig_submit(light, rig_hold));
+        harness_await_end(harness_submit(light, harness_hold));
         json_array_append_new(times, json_real(duration_milliseconds(spw_now() - submitted_at)));
     }
     return times;
 }
 
-static json_t *contend(sessions *database, rig *queries, rig *light)
+static json_t *contend(sessions *database, harness *queries, harness *light)
 {
     for (int i = 0; i < QUERIES; i++)
-        rig_submit(queries, sessions_sleep);
-    sessions_sighting during = sessions_watch(database, queries);
+        harness_submit(queries, sessions_sleep);
+    sessions_observation during = sessions_watch(database, queries);
     json_t *times = time_light_tasks(light);
 
     json_t *threads = json_array();
-    for (int i = 0; i < QUERIES && rig_await_end(&queries->tasks[i]); i++)
+    for (int i = 0; i < QUERIES && harness_await_end(&queries->tasks[i]); i++)
         json_array_append_new(threads, json_string(queries->tasks[i].task.result.thread));
     return json_pack("{si so so si}", "pgSleepObserved", during.asleep, "sqlThreads", threads,
                      "healthMs", times, "activeConnectionsAfter",
@@ -34,13 +34,13 @@ static json_t *contend(sessions *database, rig *queries, rig *light)
 static json_t *try_arrangement(sessions *database, bool shared)
 {
     spw_settings settings = spw_default_settings(QUERIES, LIGHT_TASKS);
-    rig light = {database->probe, QUERIES + LIGHT_TASKS, .context = database};
-    rig dedicated = {database->probe, QUERIES, .context = database};
-    bool ready = rig_open(&light, DEFAULT_DISPATCHER, settings) &&
-                 (shared || rig_open(&dedicated, "lab-blocking-dispatcher", settings));
+    harness light = {database->probe, QUERIES + LIGHT_TASKS, .context = database};
+    harness dedicated = {database->probe, QUERIES, .context = database};
+    bool ready = harness_open(&light, DEFAULT_DISPATCHER, settings) &&
+                 (shared || harness_open(&dedicated, "lab-blocking-dispatcher", settings));
     json_t *report = ready ? contend(database, shared ? &light : &dedicated, &light) : NULL;
-    rig_close(&dedicated);
-    rig_close(&light);
+    harness_close(&dedicated);
+    harness_close(&light);
     return report;
 }
 

@@ -1,7 +1,7 @@
-/* What a rig saw, as JSON. A task that has not ended is another thread's, and is left unread. */
-#include "probes/rig.h"
+/* What a harness saw, as JSON. A task that has not ended may still change, so it is not read. */
+#include "probes/harness.h"
 
-json_t *rig_describe_task(const rig_task *task)
+json_t *harness_describe_task(const harness_task *task)
 {
     if (!task->ended)
         return NULL;
@@ -13,7 +13,7 @@ json_t *rig_describe_task(const rig_task *task)
                      "tid", ran ? json_integer(result->tid) : json_null());
 }
 
-json_t *rig_describe_final(const spw_snapshot *last)
+json_t *harness_describe_final(const spw_snapshot *last)
 {
     const spw_ledger *ledger = &last->ledger;
 #define COUNT(key, member) key, (json_int_t)ledger->member
@@ -25,10 +25,11 @@ json_t *rig_describe_final(const spw_snapshot *last)
         COUNT("queued", queued), COUNT("blocked", blocked), "terminated", last->terminated);
 }
 
-static json_t *list_ended(const rig *self, spw_outcome outcome, bool on_caller_only)
+static json_t *list_ended(const harness *self, spw_outcome outcome, bool on_caller_only)
 {
     json_t *numbers = json_array();
-    for (const rig_task *task = self->tasks; task < self->tasks + self->counts.submitted; task++) {
+    for (const harness_task *task = self->tasks; task < self->tasks + self->counts.submitted;
+         task++) {
         if (task->ended && task->task.result.outcome == outcome &&
             (!on_caller_only || task->task.result.placement == SPW_ON_CALLER))
             json_array_append_new(numbers, json_integer(task->number));
@@ -36,12 +37,12 @@ static json_t *list_ended(const rig *self, spw_outcome outcome, bool on_caller_o
     return numbers;
 }
 
-json_t *rig_list_ended(const rig *self, spw_outcome outcome)
+json_t *harness_list_ended(const harness *self, spw_outcome outcome)
 {
     return list_ended(self, outcome, false);
 }
 
-json_t *rig_list_caller_ran(const rig *self)
+json_t *harness_list_caller_ran(const harness *self)
 {
     return list_ended(self, SPW_COMPLETED, true);
 }

@@ -1,6 +1,6 @@
 /* /async/limit: five ways in which Spring applications limit concurrency. */
 #include "base/semaphore.h"
-#include "probes/rig.h"
+#include "probes/harness.h"
 
 #include <sys/param.h>
 
@@ -18,7 +18,7 @@ static const char *variant_name(int value)
 typedef struct {
     variant variant;
     uint32_t limit, tasks;
-    rig rig;
+    harness harness;
     semaphore semaphore;
     uint32_t peak_queued;
     bool deadlocked;
@@ -38,31 +38,31 @@ static spw_settings settings_of(const trial *self)
     return settings;
 }
 
-static void submit_all(trial *self, rig_work *work)
+static void submit_all(trial *self, harness_work *work)
 {
     for (uint32_t i = 0; i < self->tasks; i++) {
-        rig_submit(&self->rig, work);
-        uint32_t queued = spw_observe(self->rig.dispatcher).saturation.queued;
+        harness_submit(&self->harness, work);
+        uint32_t queued = spw_observe(self->harness.dispatcher).saturation.queued;
         self->peak_queued = MAX(self->peak_queued, queued);
     }
 }
 
 /* ---- The semaphore variants ---- */
 
-static bool hold_then_release(rig_task *task)
+static bool hold_then_release(harness_task *task)
 {
-    trial *self = task->rig->context;
-    rig_hold(task);
+    trial *self = task->harness->context;
+    harness_hold(task);
     semaphore_release(&self->semaphore, 1);
     return true;
 }
 
-static bool take_then_hold(rig_task *task)
+static bool take_then_hold(harness_task *task)
 {
-    trial *self = task->rig->context;
+    trial *self = task->harness->context;
     semaphore_claim claim = {1, .waiter = &task->parker};
     semaphore_request(&self->semaphore, &claim);
-    parker_notify(&task->rig->probe->parker);
+    parker_notify(&task->harness->probe->parker);
     return semaphore_wait(&self->semaphore, &claim, SPW_FOREVER) == SEMAPHORE_ACQUIRED &&
            hold_then_release(task);
 }
@@ -70,39 +70,40 @@ static bool take_then_hold(rig_task *task)
 static bool each_holds_or_waits(void *context)
 {
     trial *self = context;
-    return rig_count(&self->rig).holding + semaphore_observe(&self->semaphore).waiters ==
-           spw_observe(self->rig.dispatcher).ledger.running;
+    return harness_count(&self->harness).holding + semaphore_observe(&self->semaphore).waiters ==
+           spw_observe(self->harness.dispatcher).ledger.running;
 }
 
 static void take_before_each_submit(trial *self)
 {
     for (uint32_t i = 0; i < self->tasks; i++) {
-        semaphore_claim claim = {1, .waiter = &self->rig.probe->parker};
+        semaphore_claim claim = {1, .waiter = &self->harness.probe->parker};
         bool blocked = semaphore_request(&self->semaphore, &claim) == SEMAPHORE_QUEUED;
-        if (blocked && !self->rig.all_released) {
-            rig_settle(&self->rig);
-            rig_release_all(&self->rig);
+        if (blocked && !self->harness.all_released) {
+            harness_settle(&self->harness);
+            harness_release_all(&self->harness);
         }
         if (semaphore_wait(&self->semaphore, &claim, SPW_FOREVER) != SEMAPHORE_ACQUIRED)
             return;
-        rig_task *task = rig_prepare(&self->rig, hold_then_release);
+        harness_task *task = harness_prepare(&self->harness, hold_then_release);
         task->blocked_its_submitter = blocked;
-        rig_send(task);
+        harness_send(task);
     }
 }
 
 /* ---- The nested variant ---- */
 
-static bool submit_child(rig_task *parent)
+static bool submit_child(harness_task *parent)
 {
-    return rig_hold(parent) && spw_wait(&rig_submit(parent->rig, rig_hold)->task) == SPW_COMPLETED;
+    return harness_hold(parent) &&
+           spw_wait(&harness_submit(parent->harness, harness_hold)->task) == SPW_COMPLETED;
 }
 
 /* Only running tasks submit, so if as many are blocked as are running, none can move. */
 static bool none_can_move(void *context)
 {
     trial *self = context;
-    spw_ledger ledger = spw_observe(self->rig.dispatcher).ledger;
+    spw_ledger ledger = spw_observe(self->harness.dispatcher).ledger;
     self->deadlocked = ledger.running > 0 && ledger.blocked == ledger.running;
     return ledger.blocked == ledger.running;
 }
@@ -110,27 +111,27 @@ static bool none_can_move(void *context)
 static void nest(trial *self)
 {
     submit_all(self, submit_child);
-    rig_settle(&self->rig);
-    rig_release_all(&self->rig);
-    probe_await(self->rig.probe, none_can_move, self);
-    spw_shutdown(self->rig.dispatcher); /* rejects the children, which frees their parents */
+    harness_settle(&self->harness);
+    harness_release_all(&self->harness);
+    probe_await(self->harness.probe, none_can_move, self);
+    spw_shutdown(self->harness.dispatcher); /* rejects the children, which frees their parents */
 }
 
-static void conduct(trial *self)
+static void run(trial *self)
 {
     switch (self->variant) {
     case BLOCKING:
     case QUEUE:
-        submit_all(self, rig_hold);
-        rig_settle(&self->rig);
+        submit_all(self, harness_hold);
+        harness_settle(&self->harness);
         break;
     case SEMAPHORE_IN_TASK:
         submit_all(self, take_then_hold);
-        probe_await(self->rig.probe, each_holds_or_waits, self);
+        probe_await(self->harness.probe, each_holds_or_waits, self);
         break;
     case SEMAPHORE_BEFORE_SUBMIT:
         take_before_each_submit(self);
-        rig_settle(&self->rig);
+        harness_settle(&self->harness);
         break;
     case NESTED:
         nest(self);
@@ -140,14 +141,14 @@ static void conduct(trial *self)
 
 static json_t *report_on(trial *self)
 {
-    spw_snapshot last = rig_finish(&self->rig);
-    if (probe_has_stopped(self->rig.probe))
+    spw_snapshot last = harness_finish(&self->harness);
+    if (probe_has_stopped(self->harness.probe))
         return NULL;
-    rig_counts counts = rig_count(&self->rig);
-    const rig_task *first_blocked = NULL;
+    harness_counts counts = harness_count(&self->harness);
+    const harness_task *first_blocked = NULL;
     json_t *threads = json_object();
-    for (const rig_task *task = self->rig.tasks; task < self->rig.tasks + counts.submitted;
-         task++) {
+    for (const harness_task *task = self->harness.tasks;
+         task < self->harness.tasks + counts.submitted; task++) {
         if (task->blocked_its_submitter && !first_blocked)
             first_blocked = task;
         if (task->started)
@@ -161,7 +162,7 @@ static json_t *report_on(trial *self)
                      "peakInFlight", counts.peak_in_flight, "peakThreads", last.largest_threads,
                      "distinctThreads", distinct_threads, "peakQueued", self->peak_queued,
                      "deadlocked", self->deadlocked, "completed", (json_int_t)last.ledger.completed,
-                     "terminated", last.terminated, "final", rig_describe_final(&last));
+                     "terminated", last.terminated, "final", harness_describe_final(&last));
 }
 
 json_t *probe_limit(probe *self)
@@ -179,18 +180,18 @@ json_t *probe_limit(probe *self)
     if (nested)
         limited.tasks = limited.limit;
     semaphore_init(&limited.semaphore, limited.limit, SEMAPHORE_UNBOUNDED);
-    limited.rig =
-        (rig){self, limited.tasks * (nested ? 2 : 1), &limited, .release_when_blocked = !nested};
+    limited.harness = (harness){self, limited.tasks * (nested ? 2 : 1), &limited,
+                                .release_when_blocked = !nested};
 
     spw_settings settings = settings_of(&limited);
     probe_needs needs = {{[PROBE_THREADS] = settings.max_threads,
-                          [PROBE_MEMORY] = rig_memory(limited.rig.capacity)}};
+                          [PROBE_MEMORY] = harness_memory(limited.harness.capacity)}};
     json_t *report = NULL;
-    if (probe_reserve(self, needs) && rig_open(&limited.rig, "lab-limit", settings)) {
-        conduct(&limited);
+    if (probe_reserve(self, needs) && harness_open(&limited.harness, "lab-limit", settings)) {
+        run(&limited);
         report = report_on(&limited);
     }
-    rig_close(&limited.rig);
+    harness_close(&limited.harness);
     semaphore_destroy(&limited.semaphore);
     return report;
 }

@@ -1,5 +1,5 @@
 /* /async/pekko and /async/abort: fill a private copy of a dispatcher, then submit one task more. */
-#include "probes/rig.h"
+#include "probes/harness.h"
 
 #include <inttypes.h>
 
@@ -56,31 +56,31 @@ static bool check_fillable(probe *self, const spw_settings *settings)
                       settings->permits, places);
 }
 
-static json_t *fill_and_overflow(rig *copy)
+static json_t *fill_and_overflow(harness *copy)
 {
-    while (rig_count(copy).submitted < copy->capacity - 1)
-        rig_submit(copy, rig_hold);
-    spw_snapshot saturated = rig_settle(copy);
-    rig_counts counts = rig_count(copy);
+    while (harness_count(copy).submitted < copy->capacity - 1)
+        harness_submit(copy, harness_hold);
+    spw_snapshot saturated = harness_settle(copy);
+    harness_counts counts = harness_count(copy);
     if (!saturated.full)
         UNSUITABLE(copy->probe, "queueTimeout emptied the queue before it could overflow");
 
-    const rig_task *extra = rig_submit(copy, rig_hold);
-    rig_settle(copy);
-    spw_snapshot last = rig_finish(copy);
+    const harness_task *extra = harness_submit(copy, harness_hold);
+    harness_settle(copy);
+    spw_snapshot last = harness_finish(copy);
     if (probe_has_stopped(copy->probe))
         return NULL;
 
     bool ran = extra->task.result.outcome == SPW_COMPLETED;
     json_t *overflow = json_pack("{si}", "task", extra->number);
-    json_object_update_new(overflow, rig_describe_task(extra));
+    json_object_update_new(overflow, harness_describe_task(extra));
     json_object_set_new(overflow, "blocked", json_boolean(extra->blocked_its_submitter));
     json_t *report = json_pack(
         "{ss ss si s{si si si} so si so}", "dispatcher", spw_name(copy->dispatcher), "policy",
         spw_policy_name(last.settings.policy), "fourthStatus", ran ? 200 : 503, "saturated",
         "active", saturated.saturation.running, "queued", saturated.saturation.queued,
         "submittedMinusStarted", counts.submitted - counts.started, "overflow", overflow,
-        "peakInFlight", rig_count(copy).peak_in_flight, "final", rig_describe_final(&last));
+        "peakInFlight", harness_count(copy).peak_in_flight, "final", harness_describe_final(&last));
     return ran ? report : probe_report_refusal(report, &extra->task);
 }
 
@@ -94,16 +94,16 @@ static json_t *overflow_copy_of(probe *self, const char *name)
     if (!apply_query(self, &settings) || !check_fillable(self, &settings))
         return NULL;
 
-    rig copy = {self, settings.max_threads + settings.queue + 1, .release_when_blocked = true};
+    harness copy = {self, settings.max_threads + settings.queue + 1, .release_when_blocked = true};
     /* The two spare threads are a queue timer's and a fallback's. */
-    probe_needs needs = {
-        {[PROBE_THREADS] = settings.max_threads + 2, [PROBE_MEMORY] = rig_memory(copy.capacity)}};
+    probe_needs needs = {{[PROBE_THREADS] = settings.max_threads + 2,
+                          [PROBE_MEMORY] = harness_memory(copy.capacity)}};
     bool ready = probe_reserve(self, needs) &&
                  (settings.policy != SPW_FALLBACK ||
-                  rig_open_fallback(&copy, original->fallback, spw_default_settings(1, 0))) &&
-                 rig_open(&copy, name, settings);
+                  harness_open_fallback(&copy, original->fallback, spw_default_settings(1, 0))) &&
+                 harness_open(&copy, name, settings);
     json_t *report = ready ? fill_and_overflow(&copy) : NULL;
-    rig_close(&copy);
+    harness_close(&copy);
     return report;
 }
 

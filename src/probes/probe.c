@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define PATIENCE_FOR_BUDGET (30 * SPW_SECOND)
+#define BUDGET_TIMEOUT (30 * SPW_SECOND)
 
 /* Every probe's largest sizes fit in it, so a wait for it can always end. */
 static struct {
@@ -16,8 +16,8 @@ static struct {
 } budget[PROBE_RESOURCES] = {
 #define RESOURCE(index, size, name) \
     [index] = {SEMAPHORE_INITIALIZER(budget[index].permits, size, SEMAPHORE_UNBOUNDED), name}
-    RESOURCE(LIVE_TURN, 1, "the turn on the live dispatchers"),
-    RESOURCE(DATABASE_TURN, 1, "the turn on the database"),
+    RESOURCE(LIVE_DISPATCHERS, 1, "the turn on the live dispatchers"),
+    RESOURCE(LIVE_DATABASE, 1, "the turn on the database"),
     RESOURCE(PROBE_THREADS, 2048, "the threads that probes share"),
     RESOURCE(PROBE_MEMORY, 256 * 1024 * 1024, "the memory that probes share"),
 };
@@ -60,14 +60,14 @@ bool probe_read(probe *self, const field *schema, void *parameters)
 
 bool probe_reserve(probe *self, probe_needs needs)
 {
-    int64_t deadline = spw_now() + PATIENCE_FOR_BUDGET;
+    int64_t deadline = spw_now() + BUDGET_TIMEOUT;
     for (probe_resource each = 0; each < PROBE_RESOURCES; each++) {
         semaphore_claim claim = {(uint32_t)needs.of[each], .waiter = &self->parker};
         if (claim.permits > 0 &&
             semaphore_request(&budget[each].permits, &claim) == SEMAPHORE_QUEUED &&
             semaphore_wait(&budget[each].permits, &claim, deadline) != SEMAPHORE_ACQUIRED)
             return probe_fail(self, REASON_PROBE_BUSY, "other probes had %s for %s",
-                              budget[each].name, duration_format(PATIENCE_FOR_BUDGET).text);
+                              budget[each].name, duration_format(BUDGET_TIMEOUT).text);
         self->reserved.of[each] = claim.permits;
     }
     return true;

@@ -12,10 +12,11 @@
 
 #define PROBE_TIME_LIMIT (60 * SPW_SECOND)
 
-/* What running probes share. A probe takes them in this order, which rules out a deadlock. */
+/* What running probes share. Only one at a time may use each of the first two. A probe takes them
+ * in this order, which rules out a deadlock. */
 typedef enum {
-    LIVE_TURN,
-    DATABASE_TURN,
+    LIVE_DISPATCHERS,
+    LIVE_DATABASE,
     PROBE_THREADS,
     PROBE_MEMORY, /* in bytes */
     PROBE_RESOURCES
@@ -31,7 +32,7 @@ typedef struct {
     parker parker; /* the coordinator's; tasks notify it of every change */
     probe_needs reserved;
 
-    /* Guards `problem`, and the probe's rigs. It may be taken under a dispatcher's lock. */
+    /* Guards `problem`, and the probe's harnesses. It may be taken under a dispatcher's lock. */
     pthread_mutex_t lock;
     reason failure; /* of the problem, if there is one */
     json_t *problem;
@@ -60,13 +61,14 @@ bool probe_reserve(probe *self, probe_needs needs);
 /* Releases that share, except for up to `bytes` of memory. */
 void probe_release_all_but(probe *self, size_t bytes);
 
-/* Asks again whenever the parker is notified. Returns false if the probe stopped first. */
+/* Waits until `holds` is true, checking at each notification. Returns false if the probe stopped
+ * first. */
 bool probe_await(probe *self, bool (*holds)(void *context), void *context);
 
 /* Finds a dispatcher that the config is free to remove. */
 bool probe_find_dispatcher(probe *self, const char *name, size_t *index);
 
-/* Takes a report of a task that was refused, and returns it as a 503 that still has it all. */
+/* Takes a report of a task that was refused, and adds the members of a 503 problem to it. */
 json_t *probe_report_refusal(json_t *report, const spw_task *refused);
 
 #endif

@@ -9,7 +9,7 @@
 
 typedef struct {
     probe probe;
-    experiment *conduct;
+    experiment *run;
     node *node;
     spw_task task;
     loop_message ended;
@@ -29,18 +29,18 @@ static unsigned status_of(const json_t *body)
     return status ? (unsigned)json_integer_value(status) : 200;
 }
 
-/* On the coordinator. It lays the reply out as well, because a script's can be megabytes. */
+/* On the coordinator. It formats the reply as well, because a script's can be megabytes. */
 static bool coordinate(spw_task *task)
 {
     probe_call *self = task->data;
     unsigned failures = json_allocation_failures();
-    json_t *found = self->conduct(&self->probe);
+    json_t *found = self->run(&self->probe);
     bool finished = !probe_has_stopped(&self->probe);
     if (!finished) {
         json_decref(found);
         found = json_incref(self->probe.problem);
         if (!self->probe.failure)
-            spw_expire(task); /* if nobody stopped it, it has met its limit */
+            spw_expire(task); /* no failure and no cancel means the time limit */
     }
 
     json_t *body =
@@ -98,7 +98,7 @@ static void answer(probe_call *self)
         http_reply(self->exchange,
                    &(http_response){self->status, self->status == 200 ? HTTP_JSON : HTTP_PROBLEM,
                                     self->text, self->length, .reason = self->probe.failure,
-                                    .laid_out = true, .release = free_call,
+                                    .formatted = true, .release = free_call,
                                     .release_context = self});
         return;
     }
@@ -176,7 +176,7 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
 
     *self = (probe_call){
         .probe = {input, current, .lock = PTHREAD_MUTEX_INITIALIZER},
-        .conduct = *(experiment *const *)matched->data,
+        .run = *(experiment *const *)matched->data,
         .node = server,
         .task = {.detached = true,
                  .run = coordinate,
@@ -194,11 +194,11 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
     spw_submit(coordinator, &self->task); /* the config allows no policy there but abort */
 }
 
-#define PROBE(method, path, conduct, summary)                    \
+#define PROBE(method, path, run, summary)                        \
     {                                                            \
         method, path, serve_probe, summary, &(experiment *const) \
         {                                                        \
-            (conduct)                                            \
+            (run)                                                \
         }                                                        \
     }
 

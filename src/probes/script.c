@@ -2,7 +2,7 @@
 #include "probes/script.h"
 
 #include "base/duration.h"
-#include "probes/rig.h"
+#include "probes/harness.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -11,14 +11,14 @@
 #define BLOCK_MAX SPW_SECOND
 
 /* Each state lists every task so far, so a report grows with the square of the steps. */
-enum { BYTES_A_LISTED_TASK = 60 };
+enum { BYTES_PER_LISTED_TASK = 60 };
 
 static void append_number(spw_task *queued, void *numbers)
 {
-    json_array_append_new(numbers, json_integer(((rig_task *)queued->data)->number));
+    json_array_append_new(numbers, json_integer(((harness_task *)queued->data)->number));
 }
 
-static json_t *describe_state(rig *driven, const spw_snapshot *rest)
+static json_t *describe_state(harness *driven, const spw_snapshot *rest)
 {
     json_t *running = json_array();
     for (uint32_t i = 0; i < driven->counts.submitted; i++) {
@@ -27,11 +27,12 @@ static json_t *describe_state(rig *driven, const spw_snapshot *rest)
     }
     json_t *queued = json_array();
     spw_visit_queue(driven->dispatcher, append_number, queued);
-    json_t *state = json_pack("{si so so so}", "threads", rest->saturation.threads, "running",
-                              running, "queued", queued, "callerRan", rig_list_caller_ran(driven));
+    json_t *state =
+        json_pack("{si so so so}", "threads", rest->saturation.threads, "running", running,
+                  "queued", queued, "callerRan", harness_list_caller_ran(driven));
 
     for (spw_outcome outcome = SPW_COMPLETED; outcome <= SPW_CANCELLED; outcome++) {
-        json_t *ended = rig_list_ended(driven, outcome);
+        json_t *ended = harness_list_ended(driven, outcome);
         /* Left out while empty, so that a state can be compared whole with the JDK's. */
         if (json_array_size(ended) > 0 || (outcome != SPW_FAILED && outcome != SPW_EXPIRED))
             json_object_set(state, spw_outcome_name(outcome), ended);
@@ -40,11 +41,11 @@ static json_t *describe_state(rig *driven, const spw_snapshot *rest)
     return state;
 }
 
-static json_t *observe_at_rest(rig *driven)
+static json_t *observe_at_rest(harness *driven)
 {
     for (;;) {
         uint64_t expired = spw_observe(driven->dispatcher).ledger.expired;
-        spw_snapshot rest = rig_settle(driven);
+        spw_snapshot rest = harness_settle(driven);
         json_t *state = describe_state(driven, &rest);
         /* A queue timeout is the one thing that can move a task while the lists are drawn up. */
         if (spw_observe(driven->dispatcher).ledger.expired == expired)
@@ -53,8 +54,8 @@ static json_t *observe_at_rest(rig *driven)
     }
 }
 
-/* The script is its own only submitter, so nothing but a timeout would end the wait. */
-static bool would_block_for_good(rig *driven)
+/* A blocked script cannot go on to release a task, so only a timeout would end the wait. */
+static bool would_block_forever(harness *driven)
 {
     spw_snapshot now = spw_observe(driven->dispatcher);
     const spw_settings *settings = &now.settings;
@@ -65,20 +66,20 @@ static bool would_block_for_good(rig *driven)
            settings->block_timeout > BLOCK_MAX;
 }
 
-static void submit(rig *driven, uint32_t number)
+static void submit(harness *driven, uint32_t number)
 {
-    if (would_block_for_good(driven))
+    if (would_block_forever(driven))
         probe_fail(driven->probe, REASON_BAD_REQUEST,
                    "step %" PRIu32 ": this submit would block, and no later step could free it; "
                    "release a task first, or set a blockTimeout of at most %s",
                    number, duration_format(BLOCK_MAX).text);
     else
-        rig_submit(driven, rig_hold);
+        harness_submit(driven, harness_hold);
 }
 
-static void release(rig *driven, const script_step *current, uint32_t number)
+static void release(harness *driven, const script_step *current, uint32_t number)
 {
-    rig_task *task = &driven->tasks[current->task - 1];
+    harness_task *task = &driven->tasks[current->task - 1];
     if (task->ended || !task->started) {
         probe_fail(driven->probe, REASON_BAD_REQUEST,
                    "step %" PRIu32 ": cannot %s task %" PRIu32 ", which is %s, not running", number,
@@ -87,10 +88,10 @@ static void release(rig *driven, const script_step *current, uint32_t number)
         return;
     }
     task->fails = current->op == OP_FAIL;
-    rig_release(task);
+    harness_release(task);
 }
 
-static void take_step(rig *driven, const script_step *current, uint32_t number)
+static void take_step(harness *driven, const script_step *current, uint32_t number)
 {
     switch (current->op) {
     case OP_SUBMIT:
@@ -104,7 +105,7 @@ static void take_step(rig *driven, const script_step *current, uint32_t number)
         spw_cancel(&driven->tasks[current->task - 1].task);
         break;
     case OP_RESIZE:
-        rig_reconfigure(driven, &current->settings);
+        harness_reconfigure(driven, &current->settings);
         break;
     case OP_SHUTDOWN:
         spw_shutdown(driven->dispatcher);
@@ -115,7 +116,7 @@ static void take_step(rig *driven, const script_step *current, uint32_t number)
     }
 }
 
-static json_t *play(rig *driven, const script *given)
+static json_t *play(harness *driven, const script *given)
 {
     json_t *states = json_array();
     for (uint32_t i = 0; i < given->step_count && !probe_has_stopped(driven->probe); i++) {
@@ -123,16 +124,16 @@ static json_t *play(rig *driven, const script *given)
         json_array_append_new(states, observe_at_rest(driven));
     }
     spw_shutdown_now(driven->dispatcher);
-    spw_snapshot last = rig_finish(driven);
+    spw_snapshot last = harness_finish(driven);
 
     json_t *tasks = json_array();
     for (uint32_t i = 0; i < driven->counts.submitted; i++) {
         json_t *task = json_pack("{si}", "id", driven->tasks[i].number);
-        json_object_update_new(task, rig_describe_task(&driven->tasks[i]));
+        json_object_update_new(task, harness_describe_task(&driven->tasks[i]));
         json_array_append_new(tasks, task);
     }
     return json_pack("{so so so}", "states", states, "tasks", tasks, "final",
-                     rig_describe_final(&last));
+                     harness_describe_final(&last));
 }
 
 json_t *probe_script(probe *self)
@@ -141,13 +142,13 @@ json_t *probe_script(probe *self)
     input_error error;
     json_t *report = NULL;
     if (script_read(self->input, &given, &error) || probe_fail_on_input(self, &error)) {
-        size_t lists = (size_t)given.step_count * given.submits * BYTES_A_LISTED_TASK;
+        size_t lists = (size_t)given.step_count * given.submits * BYTES_PER_LISTED_TASK;
         probe_needs needs = {{[PROBE_THREADS] = given.most_threads + 1, /* and a queue timer */
-                              [PROBE_MEMORY] = rig_memory(given.submits) + lists}};
-        rig driven = {self, .capacity = given.submits};
-        if (probe_reserve(self, needs) && rig_open(&driven, "lab-script", given.settings))
+                              [PROBE_MEMORY] = harness_memory(given.submits) + lists}};
+        harness driven = {self, .capacity = given.submits};
+        if (probe_reserve(self, needs) && harness_open(&driven, "lab-script", given.settings))
             report = play(&driven, &given);
-        rig_close(&driven);
+        harness_close(&driven);
     }
     free(given.steps);
     return report;

@@ -18,7 +18,7 @@ static const field task_field = {
     "task",          FIELD_COUNT, offsetof(script_step, task), .min = 1, .max = SCRIPT_STEPS_MAX,
     .required = true};
 
-/* As a PATCH does: `written` becomes itself under `changes`, and then the defaults resolve. */
+/* As a PATCH does, merges `changes` into `written` and then fills in the defaults. */
 static bool change_settings(json_t **written, json_t *changes, spw_settings *settings,
                             const key_path *at, input_error *error)
 {

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-/* PostgreSQL tells nobody that a session has gone to sleep, so the witness has to ask. */
-#define BETWEEN_LOOKS (2 * SPW_MILLISECOND)
+/* PostgreSQL does not announce that a session is in pg_sleep, so the observer polls. */
+#define POLL_INTERVAL (2 * SPW_MILLISECOND)
 
 static bool succeeded(probe *self, reason status, const pg_message *message)
 {
@@ -53,26 +53,26 @@ bool sessions_open(sessions *self, uint32_t size, probe_needs needs)
              "where application_name = 'spillway-%s' and wait_event = 'PgSleep'",
              name);
 
-    needs.of[DATABASE_TURN] = 1;
+    needs.of[LIVE_DATABASE] = 1;
     pg_settings database = settings->pools[main_pool].settings;
     return probe_reserve(self->probe, needs) &&
-           open_pool(self->probe, &self->witness, "probe-witness", database, 1) &&
+           open_pool(self->probe, &self->observer, "probe-witness", database, 1) &&
            open_pool(self->probe, &self->pool, name, database, size);
 }
 
 void sessions_close(sessions *self)
 {
     pg_pool_destroy(self->pool);
-    pg_pool_destroy(self->witness);
+    pg_pool_destroy(self->observer);
     if (self->probe->failure == REASON_DATABASE_UNAVAILABLE)
         json_object_set_new(self->probe->problem, "hint",
                             json_string("set DATABASE_URL or pools.main.url to a PostgreSQL that "
                                         "is up; `make run` and `spillway-lab up` start one"));
 }
 
-bool sessions_sleep(rig_task *task)
+bool sessions_sleep(harness_task *task)
 {
-    sessions *self = task->rig->context;
+    sessions *self = task->harness->context;
     pg_connection *connection;
     pg_message message;
     reason status = pg_acquire(self->pool, &task->parker, &connection, &message);
@@ -88,19 +88,19 @@ static uint32_t count_sleepers(sessions *self)
     parker *waiter = &self->probe->parker;
     pg_connection *connection;
     pg_message count;
-    reason status = pg_acquire(self->witness, waiter, &connection, &count);
+    reason status = pg_acquire(self->observer, waiter, &connection, &count);
     if (status == REASON_NONE) {
         status = pg_query(connection, waiter, self->count_sleepers, 0, &count);
-        pg_release(self->witness, connection);
+        pg_release(self->observer, connection);
     }
     return succeeded(self->probe, status, &count) ? (uint32_t)strtoul(count.text, NULL, 10) : 0;
 }
 
-sessions_sighting sessions_watch(sessions *self, rig *queries)
+sessions_observation sessions_watch(sessions *self, harness *queries)
 {
-    sessions_sighting last = {0};
+    sessions_observation last = {0};
     do {
-        sessions_sighting now = {.asleep = count_sleepers(self)};
+        sessions_observation now = {.asleep = count_sleepers(self)};
         now.pool = pg_pool_observe(self->pool);
         spw_snapshot seen = spw_observe(queries->dispatcher);
         now.dispatcher = seen.saturation;
@@ -108,6 +108,6 @@ sessions_sighting sessions_watch(sessions *self, rig *queries)
             break;
         last = now;
     } while (last.asleep + last.pool.waiters < last.dispatcher.running &&
-             parker_sleep(&self->probe->parker, BETWEEN_LOOKS));
+             parker_sleep(&self->probe->parker, POLL_INTERVAL));
     return last;
 }

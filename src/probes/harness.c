@@ -1,33 +1,33 @@
-#include "probes/rig.h"
+#include "probes/harness.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
 /* For on_block, which is not told the task. */
-static _Thread_local rig_task *being_submitted;
+static _Thread_local harness_task *being_submitted;
 
-static void lock(rig *self)
+static void lock(harness *self)
 {
     pthread_mutex_lock(&self->probe->lock);
 }
 
-static void unlock_and_notify(rig *self)
+static void unlock_and_notify(harness *self)
 {
     pthread_mutex_unlock(&self->probe->lock);
     parker_notify(&self->probe->parker);
 }
 
-rig_counts rig_count(rig *self)
+harness_counts harness_count(harness *self)
 {
     lock(self);
-    rig_counts counts = self->counts;
+    harness_counts counts = self->counts;
     pthread_mutex_unlock(&self->probe->lock);
     return counts;
 }
 
-/* Takes 0, or the errno value of what the system would not give. */
-static bool succeeded(rig *self, int error)
+/* Fails the probe unless `error`, an errno value, is 0. */
+static bool succeeded(harness *self, int error)
 {
     if (error == EAGAIN)
         return probe_fail(self->probe, REASON_NO_THREAD,
@@ -39,25 +39,25 @@ static bool succeeded(rig *self, int error)
 
 static bool run_task(spw_task *running)
 {
-    rig_task *task = running->data;
-    lock(task->rig);
+    harness_task *task = running->data;
+    lock(task->harness);
     task->started = true;
-    task->rig->counts.started++;
-    unlock_and_notify(task->rig);
+    task->harness->counts.started++;
+    unlock_and_notify(task->harness);
     return task->work(task);
 }
 
-bool rig_hold(rig_task *task)
+bool harness_hold(harness_task *task)
 {
-    rig *self = task->rig;
-    rig_counts *counts = &self->counts;
+    harness *self = task->harness;
+    harness_counts *counts = &self->counts;
     lock(self);
     counts->in_flight++;
     counts->peak_in_flight = MAX(counts->peak_in_flight, counts->in_flight);
     task->holding =
         task->task.result.placement == SPW_ON_WORKER && !task->released && !self->all_released;
     counts->holding += task->holding;
-    /* The coordinator's waits have a limit, and it ends with rig_close: that bounds this one. */
+    /* This wait is bounded, because the probe has a time limit and always calls harness_close. */
     while (task->holding) {
         unlock_and_notify(self);
         parker_wait(&task->parker, SPW_FOREVER);
@@ -68,27 +68,27 @@ bool rig_hold(rig_task *task)
     return !task->fails;
 }
 
-static void release_locked(rig_task *task)
+static void release_locked(harness_task *task)
 {
     task->released = true;
     if (task->holding) {
         task->holding = false;
-        task->rig->counts.holding--;
+        task->harness->counts.holding--;
         parker_notify(&task->parker);
     }
 }
 
 static void on_stop(spw_task *stopped)
 {
-    rig_task *task = stopped->data;
-    rig_release(task);
+    harness_task *task = stopped->data;
+    harness_release(task);
     parker_interrupt(&task->parker);
 }
 
 static void on_done(spw_task *ended)
 {
-    rig_task *task = ended->data;
-    rig *self = task->rig;
+    harness_task *task = ended->data;
+    harness *self = task->harness;
     if (ended->result.reason == SPW_REASON_NO_THREAD)
         succeeded(self, EAGAIN);
     if (self->borrowed)
@@ -103,31 +103,31 @@ static void on_done(spw_task *ended)
 
 static void on_block(void *context)
 {
-    rig *self = context;
+    harness *self = context;
     being_submitted->blocked_its_submitter = true;
     if (self->release_when_blocked) {
         self->release_when_blocked = false;
-        rig_settle(self);
-        rig_release_all(self);
+        harness_settle(self);
+        harness_release_all(self);
     }
     parker_notify(&self->probe->parker);
 }
 
 /* ---- Opening and closing ---- */
 
-static bool allocate_tasks(rig *self)
+static bool allocate_tasks(harness *self)
 {
     self->tasks = calloc(MAX(1, self->capacity), sizeof *self->tasks);
     return self->tasks || probe_fail_for_memory(self->probe);
 }
 
-bool rig_open_fallback(rig *self, const char *name, spw_settings settings)
+bool harness_open_fallback(harness *self, const char *name, spw_settings settings)
 {
     spw_options options = topology_dispatcher_options(name);
     return succeeded(self, spw_create(&self->fallback, &options, &settings));
 }
 
-bool rig_open(rig *self, const char *name, spw_settings settings)
+bool harness_open(harness *self, const char *name, spw_settings settings)
 {
     spw_options options = topology_dispatcher_options(name);
     options.context = self;
@@ -137,19 +137,19 @@ bool rig_open(rig *self, const char *name, spw_settings settings)
            succeeded(self, spw_create(&self->dispatcher, &options, &settings));
 }
 
-bool rig_borrow(rig *self, spw_dispatcher *live)
+bool harness_borrow(harness *self, spw_dispatcher *live)
 {
     self->dispatcher = live;
     self->borrowed = true;
     return allocate_tasks(self);
 }
 
-static uint32_t slots_in_use(const rig *self)
+static uint32_t slots_in_use(const harness *self)
 {
     return MIN(self->counts.submitted, self->capacity);
 }
 
-void rig_close(rig *self)
+void harness_close(harness *self)
 {
     if (!self->borrowed) {
         if (self->dispatcher)
@@ -167,11 +167,11 @@ void rig_close(rig *self)
 
 /* ---- Driving it ---- */
 
-/* The capacity is above what the dispatchers can hold, so this finds one within a round. */
-static rig_task *take_slot(rig *self)
+/* There are more slots than the dispatchers can hold tasks, so one pass always finds a free one. */
+static harness_task *take_slot(harness *self)
 {
     for (;;) {
-        rig_task *slot = &self->tasks[self->next_slot++ % self->capacity];
+        harness_task *slot = &self->tasks[self->next_slot++ % self->capacity];
         if (slot->number == 0)
             return slot;
         if (spw_wait_for(&slot->task, 0) != SPW_PENDING) {
@@ -181,13 +181,13 @@ static rig_task *take_slot(rig *self)
     }
 }
 
-rig_task *rig_prepare(rig *self, rig_work *work)
+harness_task *harness_prepare(harness *self, harness_work *work)
 {
     lock(self);
-    rig_task *task = take_slot(self);
-    *task = (rig_task){
+    harness_task *task = take_slot(self);
+    *task = (harness_task){
         .task = {.run = run_task, .on_done = on_done, .on_stop = on_stop, .data = task},
-        .rig = self,
+        .harness = self,
         .work = work,
         .number = ++self->counts.submitted,
     };
@@ -196,34 +196,34 @@ rig_task *rig_prepare(rig *self, rig_work *work)
     return task;
 }
 
-void rig_send(rig_task *task)
+void harness_send(harness_task *task)
 {
-    if (probe_has_stopped(task->rig->probe))
+    if (probe_has_stopped(task->harness->probe))
         spw_cancel(&task->task);
     being_submitted = task;
-    spw_submit(task->rig->dispatcher, &task->task);
+    spw_submit(task->harness->dispatcher, &task->task);
 }
 
-rig_task *rig_submit(rig *self, rig_work *work)
+harness_task *harness_submit(harness *self, harness_work *work)
 {
-    rig_task *task = rig_prepare(self, work);
-    rig_send(task);
+    harness_task *task = harness_prepare(self, work);
+    harness_send(task);
     return task;
 }
 
-void rig_reconfigure(rig *self, const spw_settings *settings)
+void harness_reconfigure(harness *self, const spw_settings *settings)
 {
     succeeded(self, spw_reconfigure(self->dispatcher, settings));
 }
 
-void rig_release(rig_task *task)
+void harness_release(harness_task *task)
 {
-    lock(task->rig);
+    lock(task->harness);
     release_locked(task);
-    unlock_and_notify(task->rig);
+    unlock_and_notify(task->harness);
 }
 
-void rig_release_all(rig *self)
+void harness_release_all(harness *self)
 {
     lock(self);
     self->all_released = true;
@@ -232,18 +232,18 @@ void rig_release_all(rig *self)
     unlock_and_notify(self);
 }
 
-/* The counts come first. A task that was holding then is running still, so if the dispatcher has
- * just as many running, it has no other. */
+/* Our counts are read before the ledger. A task that was holding at the first reading is still
+ * running at the second, so if the two numbers are equal, no other task is running. */
 static bool is_at_rest(void *context)
 {
-    rig *self = context;
-    rig_counts counts = rig_count(self);
+    harness *self = context;
+    harness_counts counts = harness_count(self);
     spw_ledger ledger = spw_observe(self->dispatcher).ledger;
     return ledger.running == counts.holding &&
            ledger.blocked + ledger.queued + ledger.running == counts.submitted - counts.ended;
 }
 
-spw_snapshot rig_settle(rig *self)
+spw_snapshot harness_settle(harness *self)
 {
     probe_await(self->probe, is_at_rest, self);
     return spw_observe(self->dispatcher);
@@ -251,29 +251,29 @@ spw_snapshot rig_settle(rig *self)
 
 static bool has_ended(void *task)
 {
-    return ((rig_task *)task)->ended;
+    return ((harness_task *)task)->ended;
 }
 
-bool rig_await_end(rig_task *task)
+bool harness_await_end(harness_task *task)
 {
-    return probe_await(task->rig->probe, has_ended, task);
+    return probe_await(task->harness->probe, has_ended, task);
 }
 
 static bool all_have_ended(void *self)
 {
-    rig_counts counts = rig_count(self);
+    harness_counts counts = harness_count(self);
     return counts.ended == counts.submitted;
 }
 
-bool rig_await_all(rig *self)
+bool harness_await_all(harness *self)
 {
     return probe_await(self->probe, all_have_ended, self);
 }
 
-spw_snapshot rig_finish(rig *self)
+spw_snapshot harness_finish(harness *self)
 {
-    rig_release_all(self);
-    if (rig_await_all(self)) {
+    harness_release_all(self);
+    if (harness_await_all(self)) {
         spw_shutdown(self->dispatcher);
         spw_await_termination(self->dispatcher, self->probe->parker.limit - spw_now());
     }
