@@ -29,7 +29,7 @@ BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -DSPILLWAY_VERSION='"$(VERSION)"' -pthread 
 	$(WARNINGS) $(DEPENDENCY_CFLAGS)
 
 LIBRARY_SOURCES := $(wildcard src/dispatch/*.c) src/system/system.c
-SERVER_SOURCES := $(filter-out src/sim/%,$(wildcard src/*.c src/*/*.c))
+SERVER_SOURCES := $(filter-out src/player/% src/sim/%,$(wildcard src/*.c src/*/*.c))
 EMBEDDED_FILES := config/default.yml $(wildcard src/admin/*.json src/admin/dashboard/*)
 
 # Each variant builds into build/VARIANT, with these flags after the user's.
@@ -68,9 +68,9 @@ balancer: ## As run, with two nodes and a balancer (LB=haproxy|nginx)
 
 lab: ## Install what lab/spillway-lab needs, and build the server for it
 	@$(call install_packages,run haproxy nginx lab)
-	@$(MAKE) $(SUBMAKE_FLAGS) prod
+	@$(MAKE) $(SUBMAKE_FLAGS) prod player
 
-include $(wildcard src/sim/*.mk tests/*.mk lab/bench/*.mk packaging/*.mk)
+include $(wildcard src/*/*.mk tests/*.mk lab/bench/*.mk packaging/*.mk)
 
 # build/VARIANT/flags changes only when the command line does, so a new CC or CFLAGS rebuilds.
 define variant_rules

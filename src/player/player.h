@@ -3,14 +3,14 @@
  * describes the plan and the lines.
  *
  * A program loads the plan, brings up its cluster, calls player_start, and runs the loop until
- * player_has_ended. It then exits with player_finish's status.
+ * player_has_ended. It then exits with player_finish's status. player_fail ends it at any time.
  */
 #ifndef PLAYER_PLAYER_H
 #define PLAYER_PLAYER_H
 
-#include "base/macros.h"
 #include "loop/loop.h"
 #include "player/cluster.h"
+#include "player/output.h"
 
 #include <jansson.h>
 
@@ -37,7 +37,7 @@ void player_node_exited(player *self, node_id which, int status);
  * count as timed out. */
 void player_stop_early(player *self, const char *warning);
 
-/* Writes an error line of this kind, and exits with status 1. */
-_Noreturn void player_fail(const char *kind, const char *format, ...) PRINTF_LIKE(2);
+/* Writes the result of `--survey`, which needs no loop and no nodes. */
+void player_survey(json_t *document);
 
 #endif

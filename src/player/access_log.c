@@ -1,0 +1,258 @@
+#include "player/access_log.h"
+
+#include "player/access_line.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+enum {
+    MOST_LINES = 20 * 1000 * 1000,
+    MOST_DAYS = 31,
+    LONGEST_LINE = 64 * 1024,
+    /* A file that is no log is refused after this many lines, however long it is. */
+    LINES_TO_FIND_A_REQUEST = 1000,
+    MOST_UNMATCHED_PREFIXES = 1000,
+    LONGEST_PREFIX = 32,
+};
+
+/* No literal segment of a route has a brace, so this key cannot be taken for one. */
+#define PARAMETER "{}"
+#define PATTERN_ENDS "/"
+
+/* Lines are kept until the end and then sorted, because a server logs a request when it ends and
+ * may stamp it with its start, and because people join the logs of several hosts. */
+typedef struct {
+    int32_t second; /* from the first matched line */
+    uint32_t route;
+} entry;
+
+typedef struct {
+    int32_t second;
+    size_t line;
+} extreme;
+
+typedef struct {
+    const char *client;
+    access_log *log;
+    json_t *patterns;
+    json_t *tree;            /* of path segments, which ends in the index of a pattern */
+    uint32_t *route_numbers; /* by pattern and method: one more than the route's index, or 0 */
+    entry *entries;
+    size_t entry_count, capacity;
+    int64_t origin;
+    extreme earliest, latest;
+    size_t lines, unmatched, unreadable;
+    size_t first_unreadable;
+    const char *first_problem;
+    json_t *unmatched_prefixes;
+} reader;
+
+#define REFUSE(self, ...) \
+    player_fail_with("bad-log", json_pack("{ss}", "client", (self)->client), __VA_ARGS__)
+
+static void add_pattern(json_t *tree, const char *pattern, size_t index)
+{
+    while (*pattern++ == '/') {
+        size_t length = strcspn(pattern, "/");
+        const char *key = *pattern == '{' ? PARAMETER : pattern;
+        size_t key_length = *pattern == '{' ? strlen(PARAMETER) : length;
+        if (!json_object_getn(tree, key, key_length))
+            json_object_setn_new(tree, key, key_length, json_object());
+        tree = json_object_getn(tree, key, key_length);
+        pattern += length;
+    }
+    json_object_set_new(tree, PATTERN_ENDS, json_count(index));
+}
+
+/* As on the server, a literal segment wins over a parameter. The depth is that of the patterns. */
+static json_t *find_pattern(json_t *tree, const char *path) /* NOLINT(misc-no-recursion) */
+{
+    if (!tree || *path != '/')
+        return *path ? NULL : json_object_get(tree, PATTERN_ENDS);
+    size_t length = strcspn(++path, "/");
+    json_t *literal = json_object_getn(tree, path, length);
+    json_t *parameter = length ? json_object_get(tree, PARAMETER) : NULL;
+    json_t *found = literal == parameter ? NULL : find_pattern(literal, path + length);
+    return found ? found : find_pattern(parameter, path + length);
+}
+
+/* Only a first segment that is a plain word, such as /static or /favicon.ico, is shown. Anything
+ * else could be an address or identify a person. */
+static void count_unmatched(reader *self, char *path)
+{
+    self->unmatched++;
+    if (*path != '/')
+        return;
+    size_t length = 1;
+    while (isalpha((unsigned char)path[length]) || path[length] == '-' || path[length] == '_' ||
+           (length == 2 && path[1] == 'v' && isdigit((unsigned char)path[2])))
+        length++;
+    static const char *const extensions[] = {".ico", ".txt", ".html", ".xml", ".php", ".js"};
+    for (size_t i = 0; i < COUNT_OF(extensions); i++)
+        length += strcmp(path + length, extensions[i]) == 0 ? strlen(extensions[i]) : 0;
+    if ((path[length] && path[length] != '/') || length > LONGEST_PREFIX)
+        return;
+    length += path[length] == '/';
+    json_t *count = json_object_getn(self->unmatched_prefixes, path, length);
+    if (count)
+        json_integer_set(count, json_integer_value(count) + 1);
+    else if (json_object_size(self->unmatched_prefixes) < MOST_UNMATCHED_PREFIXES)
+        json_object_setn_new(self->unmatched_prefixes, path, length, json_integer(1));
+}
+
+static uint32_t route_of(reader *self, size_t pattern, int method)
+{
+    uint32_t *number = &self->route_numbers[pattern * LOGGED_METHOD_COUNT + (size_t)method];
+    if (!*number) {
+        self->log->routes[self->log->route_count] = (logged_route){
+            logged_methods[method], json_string_value(json_array_get(self->patterns, pattern))};
+        *number = (uint32_t)++self->log->route_count;
+    }
+    return *number - 1;
+}
+
+static void add_entry(reader *self, int64_t second, uint32_t route)
+{
+    if (self->entry_count == 0) {
+        self->origin = second;
+        self->earliest = self->latest = (extreme){0, self->lines};
+    }
+    second -= self->origin;
+    const int64_t longest = (int64_t)MOST_DAYS * 24 * 60 * 60;
+    bool too_late = second - self->earliest.second > longest;
+    if (too_late || self->latest.second - second > longest)
+        REFUSE(self, "lines %zu and %zu are more than %d days apart; replay a part of the log",
+               too_late ? self->earliest.line : self->latest.line, self->lines, MOST_DAYS);
+    if (second < self->earliest.second)
+        self->earliest = (extreme){(int32_t)second, self->lines};
+    if (second > self->latest.second)
+        self->latest = (extreme){(int32_t)second, self->lines};
+
+    if (self->entry_count == self->capacity) {
+        self->capacity = self->capacity + self->capacity / 2 + 1024;
+        self->entries = reallocate(self->entries, self->entry_count, self->capacity, sizeof(entry));
+    }
+    self->entries[self->entry_count++] = (entry){(int32_t)second, route};
+}
+
+static void read_line(reader *self, char *line, size_t length)
+{
+    if (strspn(line, " \t\r\n") == length)
+        return;
+    bool has_zero_bytes = strlen(line) < length;
+    logged_request request;
+    const char *problem = access_line_read(line, &request);
+    if (problem) {
+        if (self->unreadable++ == 0) {
+            self->first_unreadable = self->lines;
+            self->first_problem = has_zero_bytes ? "is binary or UTF-16, not plain text" : problem;
+        }
+        return;
+    }
+    json_t *pattern = request.method < 0 ? NULL : find_pattern(self->tree, request.path);
+    if (pattern)
+        add_entry(self, request.second,
+                  route_of(self, (size_t)json_integer_value(pattern), request.method));
+    else
+        count_unmatched(self, request.path);
+}
+
+static void require_mostly_readable(const reader *self)
+{
+    if (self->unreadable > self->entry_count + self->unmatched)
+        REFUSE(self, "this is not a log in Common or Combined Log Format: line %zu %s",
+               self->first_unreadable, self->first_problem);
+}
+
+static void read_lines(reader *self, const char *path)
+{
+    gzFile file = gzopen(path, "rbe");
+    if (!file)
+        REFUSE(self, "cannot be read: %s", strerror(errno));
+    gzbuffer(file, 1 << 17);
+    char *line = allocate(LONGEST_LINE + 2, 1);
+    for (z_off_t start = 0; gzgets(file, line, LONGEST_LINE + 2); start = gztell(file)) {
+        size_t length = (size_t)(gztell(file) - start);
+        if (++self->lines > MOST_LINES)
+            REFUSE(self, "has more than 20 million lines; replay a part of it");
+        if (length > LONGEST_LINE && line[length - 1] != '\n')
+            REFUSE(self, "line %zu is longer than 64 KiB, so this is no access log", self->lines);
+        read_line(self, line, length);
+        if (self->lines == LINES_TO_FIND_A_REQUEST && self->entry_count + self->unmatched == 0)
+            require_mostly_readable(self);
+    }
+    int status;
+    gzerror(file, &status);
+    if (status == Z_ERRNO)
+        REFUSE(self, "cannot be read: %s", strerror(errno));
+    if (status != Z_OK)
+        REFUSE(self, "the gzip data is damaged or cut short after line %zu", self->lines);
+    free(line);
+    gzclose(file);
+}
+
+/* A counting sort, after which each second's start has moved on to its end. */
+static void sort_by_second(const reader *self)
+{
+    access_log *log = self->log;
+    log->seconds = (size_t)(self->latest.second - self->earliest.second) + 1;
+    log->ends = allocate(log->seconds + 1, sizeof *log->ends);
+    log->requests = allocate(self->entry_count, sizeof *log->requests);
+    for (size_t i = 0; i < self->entry_count; i++)
+        log->ends[self->entries[i].second - self->earliest.second + 1]++;
+    for (size_t second = 1; second < log->seconds; second++)
+        log->ends[second] += log->ends[second - 1];
+    for (size_t i = 0; i < self->entry_count; i++) {
+        uint32_t *next = &log->ends[self->entries[i].second - self->earliest.second];
+        log->requests[(*next)++] = self->entries[i].route;
+    }
+}
+
+access_log *access_log_read(const char *file, json_t *patterns, const char *client)
+{
+    size_t most_routes = json_array_size(patterns) * LOGGED_METHOD_COUNT;
+    access_log *log = allocate(1, sizeof *log);
+    log->routes = allocate(most_routes, sizeof *log->routes);
+    reader self = {.client = client,
+                   .log = log,
+                   .patterns = patterns,
+                   .tree = json_object(),
+                   .route_numbers = allocate(most_routes, sizeof(uint32_t)),
+                   .unmatched_prefixes = json_object()};
+    for (size_t i = 0; i < json_array_size(patterns); i++)
+        add_pattern(self.tree, json_string_value(json_array_get(patterns, i)), i);
+
+    read_lines(&self, file);
+    require_mostly_readable(&self);
+    log->report =
+        json_pack("{so so so so so so}", "lines", json_count(self.lines), "requests",
+                  json_count(self.entry_count), "unmatched", json_count(self.unmatched),
+                  "unreadable", json_count(self.unreadable), "firstUnreadable",
+                  self.unreadable ? json_count(self.first_unreadable) : json_null(),
+                  "unmatchedPrefixes", self.unmatched_prefixes);
+    if (self.entry_count == 0)
+        player_fail_with("bad-log", json_pack("{ss sO}", "client", client, "replay", log->report),
+                         self.unmatched ? "none of its requests matches a route of the config"
+                                        : "is empty");
+    sort_by_second(&self);
+
+    free(self.entries);
+    free(self.route_numbers);
+    json_decref(self.tree);
+    return log;
+}
+
+void access_log_destroy(access_log *self)
+{
+    if (!self)
+        return;
+    json_decref(self->report);
+    free(self->routes);
+    free(self->ends);
+    free(self->requests);
+    free(self);
+}

@@ -1,0 +1,51 @@
+/* What the player's parts share. */
+#ifndef PLAYER_INTERNAL_H
+#define PLAYER_INTERNAL_H
+
+#include "player/load.h"
+#include "player/player.h"
+#include "player/readings.h"
+#include "player/script.h"
+
+/* A run goes through these in order, and may skip to the end from any. */
+typedef enum {
+    MEETING,   /* asking one node of each service for its state */
+    PLAYING,   /* until the load's time is up and every request has ended */
+    FINISHING, /* the events that are left, and whatever `for` has yet to undo */
+    SETTLING,  /* until the nodes are idle, so that the last reading counts all their work */
+    ENDED,
+} player_phase;
+
+struct player {
+    plan plan;
+    event_loop *loop;
+    cluster *cluster;
+    void (*on_end)(cluster *nodes);
+    char *headers[2]; /* of admin requests */
+
+    player_phase phase;
+    int64_t origin; /* the start of the load, or 0 before it */
+    int64_t settle_until;
+    bool is_spillway, is_reading, stopped_early;
+    call meeting;
+    loop_timer phase_timer, reading_timer, stop_timer;
+
+    pod *pods; /* service by service */
+    size_t pod_count;
+    size_t *first_pods; /* of each service */
+    load *load;
+    scripts *scripts;
+    readings *readings;
+    json_t *warnings, *restarts;
+};
+
+/* Adds a sentence to the result, unless it is there already. */
+void player_warn(player *self, const char *format, ...) PRINTF_LIKE(2);
+
+/* The load or the scripts have ended, so the next phase may be due. */
+void player_review(player *self);
+
+/* Fails the run if an event or a wanted path names something that this state does not have. */
+void preflight(const plan *planned, size_t service, json_t *state);
+
+#endif

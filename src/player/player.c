@@ -1,0 +1,265 @@
+/* The phases of a run, from meeting the nodes to the result. */
+#include "player/internal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+#define SHORTEST_READING_INTERVAL (100 * SPW_MILLISECOND)
+enum { READINGS_IN_A_LONG_RUN = 600, READINGS_WHILE_SETTLING = 30, MOST_WARNINGS = 50 };
+
+void player_warn(player *self, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    json_t *warning = json_vsprintf(format, arguments);
+    va_end(arguments);
+    bool is_new = json_array_size(self->warnings) < MOST_WARNINGS;
+    for (size_t i = 0; i < json_array_size(self->warnings); i++)
+        is_new &= !json_equal(warning, json_array_get(self->warnings, i));
+    if (is_new)
+        json_array_append(self->warnings, warning);
+    json_decref(warning);
+}
+
+/* ---- Ending ---- */
+
+static void end_run(loop_timer *timer)
+{
+    player *self = CONTAINER_OF(timer, player, stop_timer);
+    self->phase = ENDED;
+    loop_timer_stop(self->loop, &self->phase_timer);
+    loop_timer_stop(self->loop, &self->reading_timer);
+    call_cancel(&self->meeting);
+    scripts_cancel(self->scripts);
+    readings_cancel(self->readings);
+    for (size_t i = 0; i < self->pod_count; i++)
+        pod_cancel(&self->pods[i]);
+
+    json_t *result = json_pack("{so sb sb sO sO so}", "ended",
+                               json_seconds(self->origin ? spw_now() - self->origin : 0),
+                               "stoppedEarly", self->stopped_early, "isSpillway", self->is_spillway,
+                               "warnings", self->warnings, "restarts", self->restarts, "state",
+                               readings_report(self->readings));
+    json_object_update_new(result, load_report(self->load));
+    output_line("result", result);
+    if (self->on_end)
+        self->on_end(self->cluster);
+}
+
+/* From a timer, so that nothing is torn down under the callback that asked for it. */
+static void end_soon(player *self)
+{
+    loop_timer_start(self->loop, &self->stop_timer, spw_now());
+}
+
+void player_stop_early(player *self, const char *warning)
+{
+    if (self->phase == ENDED || self->stopped_early)
+        return;
+    self->stopped_early = true;
+    json_array_insert_new(self->warnings, 0, json_string(warning));
+    load_abandon(self->load);
+    end_soon(self);
+}
+
+/* ---- Readings ---- */
+
+static void after_reading(player *self, bool has_work, bool looked_for_work)
+{
+    int64_t now = spw_now();
+    /* A backlog can outlast the load by far, and the readings then thin out. */
+    int64_t interval = MAX(self->plan.duration, now - self->origin) / READINGS_IN_A_LONG_RUN;
+    self->is_reading = false;
+    if (self->phase == SETTLING && looked_for_work && (!has_work || now >= self->settle_until)) {
+        end_soon(self);
+        return;
+    }
+    if (self->phase == SETTLING)
+        interval = self->plan.settle / READINGS_WHILE_SETTLING;
+    loop_timer_start(self->loop, &self->reading_timer,
+                     now + MAX(interval, SHORTEST_READING_INTERVAL));
+}
+
+static void after_playing_reading(player *self, bool has_work)
+{
+    after_reading(self, has_work, false);
+}
+
+static void after_settling_reading(player *self, bool has_work)
+{
+    after_reading(self, has_work, true);
+}
+
+static void take_reading(loop_timer *timer)
+{
+    player *self = CONTAINER_OF(timer, player, reading_timer);
+    output_line("progress", json_pack("{so so}", "at", json_seconds(spw_now() - self->origin),
+                                      "outcomes", load_progress(self->load)));
+    self->is_reading = true;
+    readings_take(self->readings,
+                  self->phase == SETTLING ? after_settling_reading : after_playing_reading);
+}
+
+/* ---- From phase to phase ---- */
+
+static void review_phase(loop_timer *timer)
+{
+    player *self = CONTAINER_OF(timer, player, phase_timer);
+    int64_t time_is_up = self->origin + (self->plan.rehearse ? 0 : self->plan.duration);
+    if (self->phase == PLAYING && spw_now() < time_is_up) {
+        loop_timer_start(self->loop, timer, time_is_up);
+    } else if (self->phase == PLAYING && load_has_ended(self->load)) {
+        self->phase = FINISHING;
+        for (size_t i = 0; i < self->pod_count; i++)
+            pod_leave_alone(&self->pods[i]);
+        scripts_hurry(self->scripts);
+    }
+    if (self->phase == FINISHING && scripts_have_ended(self->scripts)) {
+        self->phase = SETTLING;
+        self->settle_until = spw_now() + self->plan.settle;
+        scripts_disconnect_holds(self->scripts);
+        if (!self->is_reading)
+            loop_timer_start(self->loop, &self->reading_timer, spw_now());
+    }
+}
+
+void player_review(player *self)
+{
+    loop_timer_start(self->loop, &self->phase_timer, spw_now());
+}
+
+static void begin_playing(player *self, bool has_work)
+{
+    self->phase = PLAYING;
+    self->origin = spw_now();
+    /* First, so that an event and a burst at the same moment happen in that order. */
+    scripts_start(self->scripts);
+    for (size_t i = 0; i < self->pod_count; i++)
+        pod_supervise(&self->pods[i]);
+    if (!self->plan.rehearse)
+        load_start(self->load);
+    after_playing_reading(self, has_work);
+    player_review(self);
+}
+
+static void meet_service(call *meeting, unsigned status, json_t *state)
+{
+    player *self = CONTAINER_OF(meeting, player, meeting);
+    const pod *node = meeting->node;
+    size_t service = node->id.service;
+    bool is_spillway = status == 200 && json_is_string(json_object_get(state, "node"));
+    if (status == 0 || (node->service->is_ours && !is_spillway))
+        player_fail("no-answer", "nothing answers at %s; start the server first", node->address);
+    if (service == 0)
+        self->is_spillway = is_spillway;
+    if (is_spillway) {
+        preflight(&self->plan, service, state);
+        readings_choose_paths(self->readings, service, state);
+    }
+    if (service + 1 == self->plan.service_count) {
+        readings_take(self->readings, begin_playing);
+        return;
+    }
+    call_init(meeting, &self->pods[self->first_pods[service + 1]], meet_service);
+    call_for_state(meeting);
+}
+
+/* ---- The cluster's news ---- */
+
+static pod *pod_of(player *self, node_id which)
+{
+    if (which.service >= self->plan.service_count ||
+        which.node >= self->plan.services[which.service].node_count)
+        player_fail("failed", "the plan has no node %zu in service %zu", which.node, which.service);
+    return &self->pods[self->first_pods[which.service] + which.node];
+}
+
+void player_node_listens(player *self, node_id which)
+{
+    pod *node = pod_of(self, which);
+    if (self->phase == ENDED)
+        return;
+    pod_listens(node);
+    readings_node_restarted(self->readings, node);
+    scripts_notice(self->scripts, node);
+}
+
+void player_node_exited(player *self, node_id which, int status)
+{
+    pod *node = pod_of(self, which);
+    if (self->phase == ENDED)
+        return;
+    pod_exited(node, status);
+    scripts_notice(self->scripts, node);
+}
+
+/* ---- The player itself ---- */
+
+static void create_pods(player *self)
+{
+    const plan *planned = &self->plan;
+    self->first_pods = allocate(planned->service_count, sizeof *self->first_pods);
+    for (size_t service = 0; service < planned->service_count; service++) {
+        self->first_pods[service] = self->pod_count;
+        self->pod_count += planned->services[service].node_count;
+    }
+    self->pods = allocate(self->pod_count, sizeof *self->pods);
+    for (node_id id = {0, 0}; id.service < planned->service_count; id.service++) {
+        for (id.node = 0; id.node < planned->services[id.service].node_count; id.node++)
+            pod_init(pod_of(self, id), self, id);
+    }
+}
+
+player *player_start(json_t *document, event_loop *loop, cluster *nodes, const char *token,
+                     void (*on_end)(cluster *nodes))
+{
+    player *self = allocate(1, sizeof *self);
+    *self = (player){.loop = loop,
+                     .cluster = nodes,
+                     .on_end = on_end,
+                     .phase_timer.on_due = review_phase,
+                     .reading_timer.on_due = take_reading,
+                     .stop_timer.on_due = end_run,
+                     .warnings = json_array(),
+                     .restarts = json_array()};
+    if (token && *token)
+        self->headers[0] = format_text("Authorization: Bearer %s", token);
+    plan_read(&self->plan, document);
+    if (self->plan.service_count == 0)
+        player_fail("bad-plan", "the plan has no services");
+    if (self->plan.rehearse)
+        self->plan.settle = 0;
+    create_pods(self);
+    self->load = load_create(self);
+    self->scripts = scripts_create(self);
+    self->readings = readings_create(self);
+    call_init(&self->meeting, &self->pods[0], meet_service);
+    call_for_state(&self->meeting);
+    return self;
+}
+
+bool player_has_ended(const player *self)
+{
+    return self->phase == ENDED;
+}
+
+int player_finish(player *self)
+{
+    if (!player_has_ended(self))
+        player_fail("failed", "the run stopped before its end");
+    load_destroy(self->load);
+    scripts_destroy(self->scripts);
+    readings_destroy(self->readings);
+    for (size_t i = 0; i < self->pod_count; i++)
+        transport_close(self->pods[i].transport);
+    plan_release(&self->plan);
+    json_decref(self->warnings);
+    json_decref(self->restarts);
+    free(self->headers[0]);
+    free(self->pods);
+    free(self->first_pods);
+    free(self);
+    return 0;
+}

@@ -1,0 +1,27 @@
+/* Reads the wanted paths of /admin/state from every node that answers, into series. */
+#ifndef PLAYER_READINGS_H
+#define PLAYER_READINGS_H
+
+#include "player/pod.h"
+
+typedef struct readings readings;
+
+readings *readings_create(player *owner);
+void readings_destroy(readings *self);
+
+/* Finds the wanted paths in a state of one of the service's nodes. Call it once for each service
+ * that is a Spillway, before the first reading. */
+void readings_choose_paths(readings *self, size_t service, json_t *state);
+
+/* One at a time. `on_end` may be called from inside this. It is told whether any dispatcher still
+ * has work, which is looked at only once the player is settling. */
+void readings_take(readings *self, void (*on_end)(player *owner, bool has_work));
+void readings_cancel(readings *self);
+
+/* A reading in progress no longer waits for the node. */
+void readings_node_paused(readings *self, const pod *node);
+void readings_node_restarted(readings *self, const pod *node);
+
+json_t *readings_report(const readings *self);
+
+#endif

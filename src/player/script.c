@@ -1,0 +1,269 @@
+#include "player/script.h"
+
+#include "player/holds.h"
+#include "player/internal.h"
+#include "player/retunes.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* An event, or the end of its `for`. */
+typedef struct {
+    int64_t at;
+    const planned_event *event;
+    bool undoes;
+} cue;
+
+typedef struct {
+    scripts *all;
+    pod *node;
+    size_t next;    /* the cue that is being waited for, or is to come */
+    size_t redone;  /* the cues before this one have been considered since the node last started */
+    uint32_t lives; /* the node's, when `redone` began again */
+    bool is_busy, awaits_start, has_ended;
+    loop_timer timer;
+    holds holds;
+    retunes retunes;
+} script;
+
+struct scripts {
+    player *player;
+    cue *cues; /* of all nodes, in order */
+    size_t cue_count;
+    script *nodes;
+    size_t ended;
+    bool in_a_hurry;
+};
+
+static bool concerns(const script *self, const planned_event *event)
+{
+    return event->service == self->node->id.service &&
+           (event->node == EVERY || event->node == self->node->id.node);
+}
+
+/* Whether the node's next process event starts it, in which case a stop leaves it down. */
+static bool is_started_later(const script *self)
+{
+    for (size_t i = self->next + 1; i < self->all->cue_count; i++) {
+        const planned_event *event = self->all->cues[i].event;
+        if (concerns(self, event) && event->action >= STOP && event->action <= START)
+            return event->action == START;
+    }
+    return false;
+}
+
+/* These return false if the cue must wait for the node to change. */
+
+static bool stop_node(script *self, const planned_event *event)
+{
+    bool rehearsing = self->all->player->plan.rehearse;
+    bool stays_down = is_started_later(self);
+    if (self->node->phase == POD_LAUNCHING)
+        return false;
+    if (!rehearsing || stays_down)
+        pod_stop(self->node, event->action == STOP && !rehearsing ? SIGTERM : SIGKILL, stays_down);
+    return true;
+}
+
+static bool start_node(script *self)
+{
+    if (self->node->ending)
+        return false;
+    if (self->node->phase == POD_DOWN)
+        pod_start(self->node);
+    self->awaits_start = true;
+    return true;
+}
+
+static bool ask_node(script *self, const cue *now)
+{
+    const planned_event *event = now->event;
+    if (self->node->paused)
+        return false;
+    if (self->node->phase != POD_UP)
+        return true;
+    if (event->action == RETUNE)
+        self->is_busy = now->undoes ? retunes_undo(&self->retunes, event)
+                                    : retunes_apply(&self->retunes, event);
+    else if (event->action == RELEASE || now->undoes)
+        self->is_busy = holds_release(&self->holds, event);
+    else if (!self->all->player->plan.rehearse)
+        self->is_busy = holds_submit(&self->holds, event);
+    return true;
+}
+
+static bool perform(script *self, const cue *now)
+{
+    player *owner = self->all->player;
+    switch (now->event->action) {
+    case STOP:
+    case KILL:
+        return stop_node(self, now->event);
+    case START:
+        return start_node(self);
+    case PAUSE:
+        if (!self->all->in_a_hurry) {
+            pod_pause(self->node, spw_deadline(spw_now(), now->event->lasts));
+            readings_node_paused(owner->readings, self->node);
+        }
+        return true;
+    default:
+        return ask_node(self, now);
+    }
+}
+
+/* A restart loses every patch. But a slow dependency is still slow afterwards, and `for` promises a
+ * length of time, so a node that starts again gets those retunes back. */
+static bool is_still_in_force(const script *self, const cue *earlier)
+{
+    const planned_event *event = earlier->event;
+    if (event->action != RETUNE || earlier->undoes || !concerns(self, event))
+        return false;
+    if (event->lasts == SPW_FOREVER)
+        return strcmp(event->section, "dependencies") == 0;
+    for (size_t i = self->next; i < self->all->cue_count; i++) {
+        if (self->all->cues[i].event == event)
+            return true;
+    }
+    return false;
+}
+
+/* Returns false if there is nothing to do for now. */
+static bool take_one_step(script *self)
+{
+    scripts *all = self->all;
+    pod *node = self->node;
+    if (self->lives != node->lives) {
+        self->lives = node->lives;
+        self->redone = 0;
+        retunes_forget(&self->retunes);
+    }
+    if (self->awaits_start && (node->phase == POD_WAITING || node->phase == POD_LAUNCHING))
+        return false;
+    self->awaits_start = false;
+    if (self->redone < self->next) {
+        const cue *earlier = &all->cues[self->redone];
+        if (is_still_in_force(self, earlier) && !ask_node(self, earlier))
+            return false;
+        self->redone++;
+        return true;
+    }
+    if (self->next == all->cue_count)
+        return false;
+
+    const cue *now = &all->cues[self->next];
+    int64_t due = all->player->origin + now->at;
+    if (concerns(self, now->event) && !all->in_a_hurry && spw_now() < due) {
+        loop_timer_start(all->player->loop, &self->timer, due);
+        return false;
+    }
+    if (concerns(self, now->event) && !perform(self, now))
+        return false;
+    self->redone = ++self->next;
+    return true;
+}
+
+static void advance(script *self)
+{
+    scripts *all = self->all;
+    while (!self->is_busy && take_one_step(self))
+        continue;
+    if (all->in_a_hurry && !self->has_ended && !self->is_busy && !self->awaits_start &&
+        self->next == all->cue_count) {
+        self->has_ended = true;
+        if (++all->ended == all->player->pod_count)
+            player_review(all->player);
+    }
+}
+
+static void wake(loop_timer *timer)
+{
+    advance(CONTAINER_OF(timer, script, timer));
+}
+
+static void carry_on(void *context)
+{
+    script *self = context;
+    self->is_busy = false;
+    advance(self);
+}
+
+static int compare_cues(const void *left, const void *right)
+{
+    const cue *a = left, *b = right;
+    if (a->at != b->at)
+        return a->at < b->at ? -1 : 1;
+    if (a->event != b->event)
+        return a->event < b->event ? -1 : 1;
+    return a->undoes - b->undoes;
+}
+
+scripts *scripts_create(player *owner)
+{
+    scripts *self = allocate(1, sizeof *self);
+    self->player = owner;
+    self->in_a_hurry = owner->plan.rehearse;
+    self->cues = allocate(2 * owner->plan.event_count, sizeof *self->cues);
+    for (size_t i = 0; i < owner->plan.event_count; i++) {
+        const planned_event *event = &owner->plan.events[i];
+        self->cues[self->cue_count++] = (cue){event->at, event, false};
+        if (event->lasts != SPW_FOREVER && (event->action == HOLD || event->action == RETUNE))
+            self->cues[self->cue_count++] = (cue){event->at + event->lasts, event, true};
+    }
+    qsort(self->cues, self->cue_count, sizeof *self->cues, compare_cues);
+
+    self->nodes = allocate(owner->pod_count, sizeof *self->nodes);
+    for (size_t i = 0; i < owner->pod_count; i++) {
+        script *each = &self->nodes[i];
+        *each = (script){.all = self, .node = &owner->pods[i], .timer.on_due = wake};
+        holds_init(&each->holds, each->node, carry_on, each);
+        retunes_init(&each->retunes, each->node, carry_on, each);
+    }
+    return self;
+}
+
+void scripts_start(scripts *self)
+{
+    for (size_t i = 0; i < self->player->pod_count; i++)
+        advance(&self->nodes[i]);
+}
+
+void scripts_notice(scripts *self, const pod *node)
+{
+    if (self->player->phase != MEETING)
+        advance(&self->nodes[node - self->player->pods]);
+}
+
+void scripts_hurry(scripts *self)
+{
+    self->in_a_hurry = true;
+    scripts_start(self);
+}
+
+bool scripts_have_ended(const scripts *self)
+{
+    return self->ended == self->player->pod_count;
+}
+
+void scripts_disconnect_holds(scripts *self)
+{
+    for (size_t i = 0; i < self->player->pod_count; i++)
+        holds_disconnect(&self->nodes[i].holds);
+}
+
+void scripts_cancel(scripts *self)
+{
+    for (size_t i = 0; i < self->player->pod_count; i++) {
+        loop_timer_stop(self->player->loop, &self->nodes[i].timer);
+        holds_cancel(&self->nodes[i].holds);
+        retunes_cancel(&self->nodes[i].retunes);
+    }
+}
+
+void scripts_destroy(scripts *self)
+{
+    free(self->cues);
+    free(self->nodes);
+    free(self);
+}
