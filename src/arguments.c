@@ -11,14 +11,19 @@ const char arguments_help[] =
     "\n"
     "Usage:\n"
     "  spillway serve [--mode dev|prod] [--config FILE]... [--listen HOST:PORT]\n"
-    "  spillway check [--config FILE]... [--strict]\n"
+    "                 [--port-file FILE]\n"
+    "  spillway check [--config FILE]... [--strict] [--json]\n"
+    "  spillway schema\n"
     "  spillway --help | --version\n"
     "\n"
-    "  --mode     prod (the default): compact replies, JSON log, admin writes need the token\n"
-    "             dev: indented replies, a line for every request, reload on save\n"
-    "  --config   a YAML file, merged over the built-in config and the files before it\n"
-    "  --listen   overrides server.listen (127.0.0.1:9000); port 0 picks a free one\n"
-    "  --strict   exit 1 if there is a warning\n"
+    "  --mode       prod (the default): compact replies, JSON log, admin writes need the token\n"
+    "               dev: indented replies, a line for every request, reload on save\n"
+    "  --config     a YAML file, merged over the built-in config and the files before it\n"
+    "  --listen     overrides server.listen (127.0.0.1:9000); port 0 picks a free one\n"
+    "  --port-file  gets the port's number once the server is listening\n"
+    "  --strict     exit 1 if there is a warning\n"
+    "  --json       print the errors, the warnings and the resolved config as JSON\n"
+    "  schema       prints the JSON Schema of a config file, for an editor\n"
     "\n"
     "Environment:  DATABASE_URL, SPILLWAY_ADMIN_TOKEN, SPILLWAY_NODE\n"
     "Signals:      SIGHUP reloads; SIGTERM or SIGINT drains; a second one stops waiting\n"
@@ -43,6 +48,12 @@ static bool take_option(int option, const char *value, arguments *parsed, input_
         return address_parse(value, &(address){0}) ||
                input_fail(error, NULL, "--listen: %s is not valid; allowed: " ADDRESS_FORM,
                           text_quote(value).text);
+    case 'p':
+        parsed->port_file = value;
+        return true;
+    case 'j':
+        parsed->json = true;
+        return true;
     case 's':
         parsed->strict = true;
         return true;
@@ -71,31 +82,31 @@ static bool parse_options(int argc, char **argv, const struct option *allowed, a
 bool arguments_parse(int argc, char **argv, arguments *parsed, input_error *error)
 {
     static const struct option serve[] = {
-        {"config", required_argument, NULL, 'c'},
-        {"mode", required_argument, NULL, 'm'},
-        {"listen", required_argument, NULL, 'l'},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"config", required_argument, NULL, 'c'}, {"mode", required_argument, NULL, 'm'},
+        {"listen", required_argument, NULL, 'l'}, {"port-file", required_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},         {0},
     };
     static const struct option check[] = {
         {"config", required_argument, NULL, 'c'},
         {"strict", no_argument, NULL, 's'},
+        {"json", no_argument, NULL, 'j'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };
+    static const struct option schema[] = {{"help", no_argument, NULL, 'h'}, {0}};
     static const struct {
         const char *word;
         int command;
         const struct option *options;
     } commands[] = {
-        {"serve", COMMAND_SERVE, serve},      {"check", COMMAND_CHECK, check},
-        {"--help", COMMAND_HELP, NULL},       {"-h", COMMAND_HELP, NULL},
-        {"--version", COMMAND_VERSION, NULL},
+        {"serve", COMMAND_SERVE, serve},    {"check", COMMAND_CHECK, check},
+        {"schema", COMMAND_SCHEMA, schema}, {"--help", COMMAND_HELP, NULL},
+        {"-h", COMMAND_HELP, NULL},         {"--version", COMMAND_VERSION, NULL},
     };
 
     *parsed = (arguments){0};
     if (argc < 2)
-        return input_fail(error, NULL, "a command is needed: serve or check");
+        return input_fail(error, NULL, "a command is needed: serve, check or schema");
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
         if (strcmp(argv[1], commands[i].word) != 0)
             continue;
@@ -103,6 +114,6 @@ bool arguments_parse(int argc, char **argv, arguments *parsed, input_error *erro
         return !commands[i].options ||
                parse_options(argc - 1, argv + 1, commands[i].options, parsed, error);
     }
-    return input_fail(error, NULL, "%s is not a command; allowed: serve, check",
+    return input_fail(error, NULL, "%s is not a command; allowed: serve, check, schema",
                       text_quote(argv[1]).text);
 }

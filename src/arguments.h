@@ -7,9 +7,10 @@
 enum { CONFIG_FILES_MAX = 64 };
 
 typedef struct {
-    enum { COMMAND_SERVE, COMMAND_CHECK, COMMAND_HELP, COMMAND_VERSION } command;
-    bool dev, strict;
+    enum { COMMAND_SERVE, COMMAND_CHECK, COMMAND_SCHEMA, COMMAND_HELP, COMMAND_VERSION } command;
+    bool dev, strict, json;
     const char *listen; /* NULL to use the config's */
+    const char *port_file;
     const char *files[CONFIG_FILES_MAX];
     size_t file_count;
 } arguments;

@@ -1,12 +1,14 @@
 /* Wiring, signals, and the order of start-up and shutdown. */
 #include "admin/admin.h"
-#include "arguments.h"
 #include "base/log.h"
+#include "base/text.h"
+#include "check.h"
 #include "probes/probes.h"
 #include "routes/routes.h"
 #include "runtime/reloader.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
@@ -15,40 +17,23 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-enum { EXIT_USAGE = 2 };
+static const endpoint *const endpoints[] = {route_endpoints, probe_endpoints, admin_endpoints,
+                                            NULL};
 
 typedef struct {
     node node;
     reloader *reloader;
     loop_watch signalled;
     int signal_fd;
+    char host_name[HOST_NAME_MAX + 1];
 } service;
 
-static int complain(int status, const input_error *error)
+static bool is_built_in(const char *path)
 {
-    fprintf(stderr, "spillway: %s\n", error->text);
-    return error->out_of_memory ? EXIT_FAILURE : status;
-}
-
-static void print_warning(const char *warning)
-{
-    fprintf(stderr, "warning: %s\n", warning);
-}
-
-static int check(const arguments *given)
-{
-    input_error error;
-    config *loaded = config_load(given->files, given->file_count, &error);
-    if (!loaded)
-        return complain(EXIT_USAGE, &error);
-    size_t warnings = config_warn(loaded, print_warning);
-    printf("valid: dispatchers %zu, pools %zu, routes %zu%s\n", loaded->dispatcher_count,
-           loaded->pool_count, loaded->route_count,
-           warnings > 0 && given->strict ? ", but not under --strict" : "");
-    config_free(loaded);
-    return warnings > 0 && given->strict ? EXIT_FAILURE : EXIT_SUCCESS;
+    return endpoints_reserve(endpoints, path);
 }
 
 static void on_signal(loop_watch *watch)
@@ -76,7 +61,8 @@ static int take_signals(void)
     return signalfd(-1, &handled, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
-static void prepare_process(void)
+/* Returns the descriptor limit, which it has raised as far as it can. */
+static rlim_t prepare_process(void)
 {
     struct rlimit descriptors;
     getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -86,6 +72,47 @@ static void prepare_process(void)
     mallopt(M_ARENA_MAX, 2);
     /* Left to itself glibc raises this, and each reload's large buffer then fragments the heap. */
     mallopt(M_MMAP_THRESHOLD, 32 * 1024);
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return descriptors.rlim_cur;
+}
+
+static const char *node_name(service *self)
+{
+    const char *name = getenv("SPILLWAY_NODE");
+    gethostname(self->host_name, sizeof self->host_name - 1);
+    return name && *name ? name : self->host_name;
+}
+
+/* No header can carry the spaces or the line break around a token, which a .env file often adds. */
+static const char *admin_token(void)
+{
+    static const char blanks[] = " \t\r\n";
+    char *token = getenv("SPILLWAY_ADMIN_TOKEN");
+    if (!token)
+        return NULL;
+    token += strspn(token, blanks);
+    for (char *end = strchr(token, '\0'); end > token && strchr(blanks, end[-1]);)
+        *--end = '\0';
+    return *token ? token : NULL;
+}
+
+/* A reader that finds the file finds all of it, because it gets its name last. A path that is no
+ * regular file, such as /dev/stdout or a pipe, is written to directly. */
+static bool write_port_file(const char *path, const char *url, input_error *error)
+{
+    struct stat existing;
+    bool in_place = lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode);
+    char partial[PATH_MAX];
+    snprintf(partial, sizeof partial, "%s.%d", path, getpid());
+    FILE *file = in_place ? fopen(path, "we") : fopen(partial, "wxe");
+    bool written = file && fprintf(file, "%s\n", strrchr(url, ':') + 1) > 0;
+    if (file && fclose(file) == 0 && written && (in_place || rename(partial, path) == 0))
+        return true;
+    input_fail(error, NULL, "--port-file: cannot write %s: %s", text_quote(path).text,
+               strerror(errno));
+    if (file && !in_place)
+        unlink(partial);
+    return false;
 }
 
 /* Takes the config. */
@@ -93,11 +120,13 @@ static bool start(service *self, config *initial, const arguments *given, input_
 {
     address where;
     address_parse(given->listen ? given->listen : initial->server.listen, &where);
-    config_warn(initial, reloader_log_warning);
+    reloader_log_warnings(initial);
     if (!node_start(&self->node, initial, &where, error))
         return false;
     if (!loop_watch_start(self->node.loop, self->signal_fd, EPOLLIN, &self->signalled))
         return input_fail(error, NULL, "cannot watch for signals: %s", strerror(errno));
+    if (given->port_file && !write_port_file(given->port_file, http_url(self->node.http), error))
+        return false;
     if (given->dev)
         reloader_watch(self->reloader);
     log_line(LOG_INFO, NULL, "spillway %s (%s, node %s) listening on %s", SPILLWAY_VERSION,
@@ -109,7 +138,7 @@ static bool start(service *self, config *initial, const arguments *given, input_
 static int run_service(service *self, config *initial, const arguments *given)
 {
     input_error error;
-    prepare_process();
+    self->node.descriptor_limit = prepare_process();
     self->signal_fd = take_signals();
     int cause = log_start(given->dev ? LOG_TEXT : LOG_JSON);
     if (cause) {
@@ -119,8 +148,8 @@ static int run_service(service *self, config *initial, const arguments *given)
     }
 
     bool started = start(self, initial, given, &error);
-    while (started && node_turn(&self->node)) {
-    }
+    while (started && self->node.phase != NODE_STOPPED)
+        http_turn(self->node.http, SPW_FOREVER);
     if (!node_stop(&self->node)) {
         log_line(LOG_ERROR, NULL, "stopped, leaving work that did not return when cancelled");
         log_stop();
@@ -132,20 +161,20 @@ static int run_service(service *self, config *initial, const arguments *given)
     return started ? EXIT_SUCCESS : complain(EXIT_FAILURE, &error);
 }
 
-static int serve(const arguments *given)
+static int serve(const config_source *source, const arguments *given)
 {
-    static const endpoint *const endpoints[] = {route_endpoints, probe_endpoints, admin_endpoints,
-                                                NULL};
     service self = {
+        .node.admin_token = admin_token(),
         .node.dev = given->dev,
         .node.endpoints = endpoints,
         .node.serve_configured_route = routes_serve_configured,
         .signalled.on_ready = on_signal,
     };
+    self.node.given_name = node_name(&self);
     input_error error;
     config *initial = NULL;
-    if ((self.reloader = reloader_create(&self.node, given->files, given->file_count)))
-        initial = config_load(given->files, given->file_count, &error);
+    if ((self.reloader = reloader_create(&self.node, source)))
+        initial = config_load(source, &error);
     else
         input_out_of_memory(&error);
     int status = initial ? run_service(&self, initial, given) : complain(EXIT_USAGE, &error);
@@ -162,11 +191,14 @@ int main(int argc, char **argv)
         fprintf(stderr, "spillway: %s\nTry 'spillway --help'.\n", error.text);
         return EXIT_USAGE;
     }
+    const config_source source = {given.files, given.file_count, is_built_in};
     switch (given.command) {
     case COMMAND_SERVE:
-        return serve(&given);
+        return serve(&source, &given);
     case COMMAND_CHECK:
-        return check(&given);
+        return check_config(&source, &given);
+    case COMMAND_SCHEMA:
+        return print_schema();
     case COMMAND_HELP:
         fputs(arguments_help, stdout);
         break;

@@ -1,7 +1,9 @@
-/* The table of operations, and the short ones: liveness, readiness, release and retuning. */
+/* The table of operations, and the short ones: liveness, readiness, release, retuning, the journal.
+ */
 #include "admin/admin.h"
 
 #include "base/log.h"
+#include "resources/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -29,67 +31,87 @@ static void serve_release(node *server, http_exchange *exchange, const endpoint 
 {
     (void)matched;
     if (admin_authorize(server, exchange))
-        http_reply_json(exchange, 200, json_pack("{si}", "released", gate_release(&server->holds)));
+        http_reply_json(exchange, 200,
+                        json_pack("{si}", "released", gate_release(&server->topologies.holds)));
 }
 
-typedef struct {
-    const char *section;
-    bool (*find)(const config *self, const char *name, size_t *index, const key_path *at,
-                 input_error *error);
-    json_t *(*state)(const node *server, size_t index);
-} tunable;
-
-static void log_retuned(const tunable *kind, const char *name, json_t *state)
+static void log_retuned(const resource_kind *kind, const char *name, json_t *state)
 {
     char *settings = json_dumps(json_object_get(state, "settings"), JSON_COMPACT);
     log_line(LOG_INFO, NULL, "retuned %s.%s: %s", kind->section, name, settings ? settings : "");
     free(settings);
 }
 
-static void serve_patch(node *server, http_exchange *exchange, const endpoint *matched)
+void admin_serve_patch(node *server, http_exchange *exchange, const endpoint *matched)
 {
-    const tunable *kind = matched->data;
+    const resource_kind *kind = matched->data;
     const char *name = endpoint_parameter(exchange);
     input_error error;
     size_t index;
     if (!admin_authorize(server, exchange))
         return;
-    if (!kind->find(node_config(server), name, &index, NULL, &error)) {
+    if (!declarations_refer(&node_config(server)->resources, kind, name, &index, NULL, &error)) {
         http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
         return;
     }
     json_t *changes = http_json_body(exchange);
     if (!changes)
         return;
-    config *patched = config_patch(node_config(server), kind->section, name, changes, &error);
+    config *patched = config_patch(node_config(server), kind, name, changes, &error);
     json_decref(changes);
     if (!patched) {
         http_reply_input_error(exchange, &error);
         return;
     }
-    int cause = node_apply(server, patched);
+    int cause = node_apply(server, patched, false);
     if (cause) {
         http_reply_problem(exchange, REASON_SERVER_BUSY, "nothing was changed: %s",
                            strerror(cause));
         return;
     }
     /* A patch keeps the order of the entries, so the index still holds. */
-    json_t *state = kind->state(server, index);
+    json_t *state = admin_resource_state(server, index);
     log_retuned(kind, name, state);
     http_reply_json(exchange, 200, state);
 }
 
-static const tunable dispatchers = {"dispatchers", config_refer_to_dispatcher,
-                                    admin_dispatcher_state};
-static const tunable pools = {"pools", config_refer_to_pool, admin_pool_state};
+static const field journal_query[] = {
+    {"since", FIELD_COUNT, .max = UINT32_MAX, .by_default = "0",
+     .help = "Leave out the requests whose seq is this or lower"},
+    {0},
+};
+
+static void serve_journal(node *server, http_exchange *exchange, const endpoint *matched)
+{
+    json_t *parameters = admin_authorize(server, exchange) ? http_query(exchange) : NULL;
+    if (!parameters)
+        return;
+    uint32_t since;
+    input_error error;
+    if (schema_read(matched->query, parameters, &since, NULL, &error))
+        http_reply_json(exchange, 200,
+                        json_pack("{ss si so}", "node", server->name, "journal",
+                                  server->journal.capacity, "requests",
+                                  journal_since(&server->journal, since)));
+    else
+        http_reply_input_error(exchange, &error);
+    json_decref(parameters);
+}
 
 const endpoint admin_endpoints[] = {
     {"GET", "/livez", serve_liveness, .summary = "200 while the event loop runs"},
     {"GET", "/readyz", serve_readiness, .summary = "503 while draining, or after unreadyAfter"},
     {"GET", "/admin/state", admin_serve_state, .summary = "Every setting, ledger and pool"},
-    {"PATCH", "/admin/dispatchers/{name}", serve_patch, "Retune a dispatcher", &dispatchers},
-    {"PATCH", "/admin/pools/{name}", serve_patch, "Retune a connection pool", &pools},
+    {"PATCH", "/admin/dispatchers/{name}", admin_serve_patch, "Retune a dispatcher",
+     .data = &dispatcher_kind},
+    {"PATCH", "/admin/pools/{name}", admin_serve_patch, "Retune a connection pool",
+     .data = &pool_kind},
     {"POST", "/admin/release", serve_release, .summary = "Let held requests go"},
+    {"POST", "/admin/reset", admin_serve_reset,
+     .summary = "Cancel all work, drop patches and clear counters, as if just started"},
+    {"GET", "/admin/requests", serve_journal,
+     .summary = "The last requests to routes, if server.journal is set: ?since=",
+     .query = journal_query},
     {"GET", "/metrics", admin_serve_metrics, .summary = "Prometheus metrics"},
     {"GET", "/openapi.json", admin_serve_openapi, .summary = "Every route, in OpenAPI 3.1"},
     {"GET", "/admin/dashboard/{file}", admin_serve_dashboard_file,

@@ -14,10 +14,12 @@ admin_writes admin_writes_for(const node *server, const http_exchange *exchange)
 /* Returns true if the request may change things; otherwise it has been answered. */
 bool admin_authorize(const node *server, http_exchange *exchange);
 
-/* New objects, by index in the current config. */
-json_t *admin_dispatcher_state(const node *server, size_t index);
-json_t *admin_pool_state(const node *server, size_t index);
+/* Returns a new object. The index is that of a resource in the current config. */
+json_t *admin_resource_state(const node *server, size_t index);
 
+/* The endpoint's `data` is the resource_kind. */
+void admin_serve_patch(node *server, http_exchange *exchange, const endpoint *matched);
+void admin_serve_reset(node *server, http_exchange *exchange, const endpoint *matched);
 void admin_serve_state(node *server, http_exchange *exchange, const endpoint *matched);
 void admin_serve_metrics(node *server, http_exchange *exchange, const endpoint *matched);
 void admin_serve_index(node *server, http_exchange *exchange, const endpoint *matched);

@@ -23,8 +23,8 @@ void admin_serve_index(node *server, http_exchange *exchange, const endpoint *ma
     json_t *routes = json_array();
     for (size_t i = 0; i < settings->route_count; i++) {
         const route_config *route = &settings->routes[i];
-        json_array_append_new(routes, json_pack("{ssss}", "path", route->path, "dispatcher",
-                                                settings->dispatchers[route->dispatcher].name));
+        json_array_append_new(
+            routes, json_pack("{ssss}", "path", route->path, "dispatcher", route->dispatcher_name));
     }
     http_reply_json_with(exchange, 200,
                          json_pack("{ss ss ss so so}", "service", "spillway", "version",

@@ -14,7 +14,7 @@ static const struct {
 } units[] = {
     {1, {"ns", "nanos", "nanosecond", "nanoseconds"}},
     {1000, {"us", "\u00b5s", "\u03bcs", "micros", "microsecond", "microseconds"}},
-    {SPW_MILLISECOND, {"ms", "msec", "millis", "millisecond", "milliseconds"}},
+    {SPW_MILLISECOND, {"ms", "msec", "milli", "millis", "millisecond", "milliseconds"}},
     {SPW_SECOND, {"s", "sec", "secs", "second", "seconds"}},
     {60 * SPW_SECOND, {"m", "min", "mins", "minute", "minutes"}},
     {3600 * SPW_SECOND, {"h", "hr", "hour", "hours"}},

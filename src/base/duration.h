@@ -3,7 +3,7 @@
 #define BASE_DURATION_H
 
 #include "base/json.h"
-#include "dispatch/spillway.h"
+#include "system/clock.h"
 
 #include <time.h>
 

@@ -1,48 +1,51 @@
 #include "base/input_error.h"
 
+#include "base/text.h"
+
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-static PRINTF_LIKE(2) void append(input_error *error, const char *format, ...)
+/* Returns the new length of the text. */
+static PRINTF_LIKE(2) size_t append(input_error *error, const char *format, ...)
 {
     size_t length = strlen(error->text);
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->text + length, sizeof error->text - length, format, arguments);
     va_end(arguments);
+    return strlen(error->text);
 }
 
-static size_t depth_of(const key_path *path)
+// NOLINTNEXTLINE(misc-no-recursion): as deep as the input, which its parser bounds
+static void append_path(input_error *error, const key_path *at)
 {
-    size_t depth = 0;
-    for (; path; path = path->parent)
-        depth++;
-    return depth;
+    if (at->parent)
+        append_path(error, at->parent);
+    size_t start = append(error, "%s", !at->key ? "[" : at->parent ? "." : "");
+    size_t end = at->key ? append(error, "%s", at->key) : append(error, "%zu]", at->index);
+    if (error->depth == INPUT_PATH_DEPTH_MAX)
+        return;
+    error->path[error->depth].start = (unsigned short)start;
+    error->path[error->depth].length = (unsigned short)(end - start);
+    error->path[error->depth++].is_index = !at->key;
 }
 
 bool input_fail(input_error *error, const key_path *at, const char *format, ...)
 {
-    *error = (input_error){0};
-    size_t depth = depth_of(at);
-    for (size_t level = 0; level < depth; level++) {
-        const key_path *segment = at;
-        for (size_t up = level + 1; up < depth; up++)
-            segment = segment->parent;
-        if (segment->key)
-            append(error, "%s%s", level > 0 ? "." : "", segment->key);
-        else
-            append(error, "[%zu]", segment->index);
-        if (level < INPUT_ERROR_TOP_KEYS)
-            error->top_keys[level] = segment->key;
-    }
-
     char message[sizeof error->text];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    append(error, "%s%s", at ? ": " : "", message);
+
+    *error = (input_error){0};
+    if (at) {
+        append_path(error, at);
+        error->message_start = append(error, ": ");
+    }
+    append(error, "%s", message);
     return false;
 }
 
@@ -56,5 +59,44 @@ void input_blame(input_error *error, const char *source)
 {
     input_error unblamed = *error;
     error->text[0] = '\0';
-    append(error, "%s: %s", source, unblamed.text);
+    error->source_length = append(error, "%s", source);
+    size_t shift = append(error, ": ");
+    append(error, "%s", unblamed.text);
+    error->message_start += shift;
+    for (size_t level = 0; level < error->depth; level++)
+        error->path[level].start += shift;
+}
+
+/* A file's name need not be UTF-8, and a full text may end in the middle of a character. */
+static json_t *part_of_text(const input_error *error, size_t start, size_t length)
+{
+    char part[sizeof error->text];
+    char escaped[sizeof error->text];
+    const char *from = error->text + strnlen(error->text, start);
+    snprintf(part, sizeof part, "%.*s", (int)length, from);
+    json_t *string = json_string(part);
+    return string ? string : json_string(text_escape(escaped, sizeof escaped, part));
+}
+
+json_t *input_error_path(const input_error *error)
+{
+    json_t *path = json_array();
+    for (size_t level = 0; level < error->depth; level++) {
+        json_t *part = part_of_text(error, error->path[level].start, error->path[level].length);
+        if (part && error->path[level].is_index) {
+            json_int_t index = strtoll(json_string_value(part), NULL, 10);
+            json_decref(part);
+            part = json_integer(index);
+        }
+        json_array_append_new(path, part);
+    }
+    return path;
+}
+
+json_t *input_error_json(const input_error *error)
+{
+    json_t *file = error->source_length ? part_of_text(error, 0, error->source_length) : NULL;
+    return json_pack("{so? so so so}", "file", file, "path", input_error_path(error), "message",
+                     part_of_text(error, error->message_start, sizeof error->text), "text",
+                     part_of_text(error, 0, sizeof error->text));
 }

@@ -2,6 +2,7 @@
 #ifndef BASE_INPUT_ERROR_H
 #define BASE_INPUT_ERROR_H
 
+#include "base/json.h"
 #include "base/macros.h"
 
 #include <stdbool.h>
@@ -17,12 +18,18 @@ typedef struct key_path {
 #define AT_INDEX(parent_path, position) \
     (&(const key_path){.parent = (parent_path), .index = (position)})
 
-enum { INPUT_ERROR_TOP_KEYS = 3 };
+enum { INPUT_PATH_DEPTH_MAX = 48 };
 
 typedef struct {
-    char text[1536]; /* "dispatchers.orders.queue: what is wrong, and what is allowed" */
+    char text[1536]; /* "FILE: dispatchers.orders.queue: what is wrong, and what is allowed" */
     bool out_of_memory;
-    const char *top_keys[INPUT_ERROR_TOP_KEYS]; /* the path's start, borrowed from the input */
+
+    /* Where the parts are in the text, for input_error_path and input_error_json. */
+    size_t source_length, message_start, depth;
+    struct {
+        unsigned short start, length;
+        bool is_index;
+    } path[INPUT_PATH_DEPTH_MAX];
 } input_error;
 
 /* These two return false, for `return input_fail(...)`. */
@@ -31,5 +38,12 @@ bool input_out_of_memory(input_error *error);
 
 /* Puts "SOURCE: " before the text. */
 void input_blame(input_error *error, const char *source);
+
+/* Returns a new list of the keys and indexes that lead to the value at fault. */
+json_t *input_error_path(const input_error *error);
+
+/* Returns a new object with the `file` (or null), the `path`, the `message` and the whole `text`.
+ */
+json_t *input_error_json(const input_error *error);
 
 #endif

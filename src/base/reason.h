@@ -35,6 +35,7 @@
     ROW(DEPENDENCY_FAILED, "dependency-failed", 500, "the request to the dependency failed") \
     ROW(LOCK_TIMEOUT, "lock-timeout", 503, "the lock did not come free within its timeout") \
     ROW(SCRIPTED, "scripted", 500, "the route reached a fail step") \
+    ROW(RESET, "reset", 503, "POST /admin/reset cancelled the work") \
     ROW(DISCONNECT, "disconnect", 499, "the client closed its side of the connection") \
     \
     ROW(SATURATED, "saturated", 503, "a dispatcher has been saturated for unreadyAfter") \

@@ -1,123 +1,105 @@
-/* Checked settings. A config is immutable, and its strings belong to its tree. */
+/* Checked settings. A config never changes, and its strings belong to its tree. */
 #ifndef CONFIG_CONFIG_H
 #define CONFIG_CONFIG_H
 
-#include "base/distribution.h"
-#include "base/schema.h"
-#include "dispatch/spillway.h"
-#include "pg/pool.h"
+#include "base/duration.h"
+#include "resources/dispatcher.h"
+#include "steps/environment.h"
+#include "steps/step.h"
 
-#define DEFAULT_DISPATCHER "default-dispatcher"
-#define COORDINATOR "lab-coordinator"
-#define MAIN_POOL "main"
-#define DEFAULT_DEADLINE (30 * SPW_SECOND)
-#define NOT_FOUND SIZE_MAX
+#define DEFAULT_DEADLINE_SECONDS 30
 
-enum {
-    CONFIG_THREADS_MAX = 4096,
-    CONFIG_QUEUE_MAX = 1000000,
-    CONFIG_DISPATCHERS_MAX = 256,
-    CONFIG_POOLS_MAX = 32,
-    CONFIG_ROUTES_MAX = 1000,
-};
+#define TEXT_OF(macro) QUOTED(macro)
+#define QUOTED(value) #value
+
+enum { CONFIG_ROUTES_MAX = 1000 };
 
 typedef struct {
     const char *listen;
-    uint32_t max_connections, max_waiting, seed;
-    int64_t retry_after, drain_delay, drain_timeout, unready_after, client_timeout, max_overrun;
-    bool access_log;
+    uint32_t max_connections, max_waiting, seed, journal;
+    int64_t retry_after, drain_delay, drain_timeout, client_timeout, max_overrun;
+    int64_t unready_after, unready_queue_wait;
+    bool access_log, serve_while_draining;
+    warmup_settings warmup;
 } server_config;
-
-typedef struct {
-    const char *name;
-    spw_settings settings; /* whose own `fallback` is NULL */
-    const char *fallback;
-} dispatcher_config;
-
-typedef struct {
-    const char *name;
-    pg_settings settings;
-} pool_config;
-
-typedef enum {
-    STEP_CPU,
-    STEP_SLEEP,
-    STEP_PG_SLEEP,
-    STEP_SQL,
-    STEP_WITH_CONNECTION,
-    STEP_CALL,
-    STEP_SUBMIT,
-    STEP_HOLD, /* only /dispatch makes these */
-} step_kind;
-
-typedef struct {
-    struct step *steps;
-    size_t count;
-} step_list;
-
-typedef struct step {
-    step_kind kind;
-    distribution time;
-    const char *sql;
-    size_t target; /* an index into the config's pools or, for a call or a submit, dispatchers */
-    step_list inner;
-} step;
 
 typedef enum { CANCEL_WORK, CONTINUE_WORK } abandonment;
 
 typedef struct {
     const char *path;
-    size_t dispatcher;
+    uint64_t random_stream;
+    size_t dispatcher; /* an index into the config's resources */
     int64_t deadline;
     abandonment on_deadline, on_disconnect;
     bool idempotent;
-    bool has_fallback_work;
-    step_list work, fallback_work;
+    step *work, *fallback_work;
+
+    /* As they were written. An empty list of fallback work is not the same as none. */
+    const char *dispatcher_name;
+    json_t *written_work, *written_fallback_work;
 } route_config;
 
 typedef struct {
-    json_t *tree; /* the merged layers */
+    json_t *tree;           /* the merged layers */
+    json_t *unpatched_tree; /* the same before any patch */
     server_config server;
-    dispatcher_config *dispatchers;
-    pool_config *pools;
-    route_config *routes; /* in the order to try them: literal segments before parameters */
-    size_t dispatcher_count, pool_count, route_count;
+    declaration_list resources;
     size_t default_dispatcher;
+    route_config *routes; /* in the order to try them: literal segments before parameters */
+    size_t route_count;
 } config;
+
+typedef struct {
+    const char *const *files;
+    size_t file_count;
+    bool (*is_built_in)(const char *path); /* optional: the paths that a route may not take */
+} config_source;
 
 /* Each of these returns a config for config_free, or NULL with the error set. */
 
 /* The built-in layer, then each file over it. */
-config *config_load(const char *const *files, size_t file_count, input_error *error);
+config *config_load(const config_source *source, input_error *error);
 /* The built-in layer, then one more from memory. */
 config *config_parse(const char *text, size_t length, input_error *error);
-/* `base` with one entry of a section, such as "pools", changed. */
-config *config_patch(const config *base, const char *section, const char *name, json_t *changes,
-                     input_error *error);
+/* `base` with one resource's settings changed. */
+config *config_patch(const config *base, const resource_kind *kind, const char *name,
+                     json_t *changes, input_error *error);
+/* `base` as it was before any patch. */
+config *config_without_patches(const config *base, input_error *error);
 
 void config_free(config *self);
 
-/* An index, or NOT_FOUND. */
-size_t config_find_dispatcher(const config *self, const char *name);
-size_t config_find_pool(const config *self, const char *name);
+/* These return an index, or NOT_FOUND. The first takes a route's own path, with its braces, and
+ * the second a request's. */
 size_t config_find_route(const config *self, const char *path);
+size_t config_match_route(const config *self, const char *path);
 
-/* Set an index, or fail with the names that exist. */
-bool config_refer_to_dispatcher(const config *self, const char *name, size_t *index,
-                                const key_path *at, input_error *error);
-bool config_refer_to_pool(const config *self, const char *name, size_t *index, const key_path *at,
-                          input_error *error);
+/* Reports the settings that are legal but likely to hurt. */
+void config_warn(const config *checked, warnings *out);
 
-/* Reports settings that are legal but likely to hurt, each with its fix. Returns how many. */
-size_t config_warn(const config *checked, void (*report)(const char *warning));
+/* These return new objects: the JSON Schema of a config file, and a config with its defaults filled
+ * in and its secrets left out. */
+json_t *config_json_schema(void);
+json_t *config_write(const config *self);
 
-/* For settings from outside a config, and for writing them out. */
-extern const field server_schema[], dispatcher_schema[], pool_schema[];
+/* Whether any route has a step that needs a database. */
+bool config_uses_database(const config *self);
+
+extern const field server_schema[], route_schema[];
 const char *abandonment_name(int value);
-const char *config_policy_name(int value);
 
-/* Reads one dispatcher's settings and resolves their defaults. Leaves `name` NULL. */
-bool config_read_dispatcher(json_t *object, dispatcher_config *dispatcher, const key_path *at,
-                            input_error *error);
+/* The settings of a route that a /dispatch query may give too. */
+/* clang-format off */
+#define DEADLINE_FIELD(offset) \
+    {"deadline", FIELD_DURATION, offset, .min = SPW_MILLISECOND, .max = DURATION_MAX, \
+     .by_default = TEXT_OF(DEFAULT_DEADLINE_SECONDS) "s", \
+     .help = "This long after it arrived, a request gets 504"}
+#define ON_DISCONNECT_FIELD(offset) \
+    {"onDisconnect", FIELD_CHOICE, offset, .choice = abandonment_name, .by_default = "cancel", \
+     .help = "What becomes of the work if the client leaves"}
+#define IDEMPOTENT_FIELD(offset) \
+    {"idempotent", FIELD_FLAG, offset, .by_default = "false", \
+     .help = "A refusal after some steps have run is 503 rather than 500"}
+/* clang-format on */
 
 #endif

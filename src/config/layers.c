@@ -11,44 +11,13 @@
 
 EMBED_FILE(built_in_config, "config/default.yml");
 
-enum { ROUTE_PATH_MAX = 256 };
-
-static const field root_schema[] = {
-    {.key = "server"}, {.key = "dispatchers"}, {.key = "pools"}, {.key = "routes"}, {0},
-};
-
-static bool check_name(const char *name, const key_path *at, input_error *error)
-{
-    static const char letters[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-";
-    size_t length = strlen(name);
-    return (length >= 1 && length <= SPW_NAME_MAX && strspn(name, letters) == length) ||
-           input_fail(error, at, "%s is not a valid name; allowed: 1 to %d of A-Z a-z 0-9 . _ -",
-                      text_quote(name).text, SPW_NAME_MAX);
-}
-
-static bool check_path(const char *path, const key_path *at, input_error *error)
-{
-    bool valid = path[0] == '/' && strlen(path) <= ROUTE_PATH_MAX && !strpbrk(path, "?#% ");
-    for (const char *letter = path; valid && *letter; letter++)
-        valid = (unsigned char)*letter > ' ' && *letter != '\x7f';
-    return valid || input_fail(error, at,
-                               "%s is not a valid path; allowed: up to %d bytes that start with /, "
-                               "without spaces, ?, # or %%",
-                               text_quote(path).text, ROUTE_PATH_MAX);
-}
-
-/* The sections that map names of the user's choosing to settings. */
-static const struct named_section {
+/* A section that maps names of the user's choosing to settings. */
+typedef struct {
     const char *key;
     const field *schema;
     bool (*check_name)(const char *name, const key_path *at, input_error *error);
     size_t entries_max;
-} named_sections[] = {
-    {"dispatchers", dispatcher_schema, check_name, CONFIG_DISPATCHERS_MAX},
-    {"pools", pool_schema, check_name, CONFIG_POOLS_MAX},
-    {"routes", route_schema, check_path, CONFIG_ROUTES_MAX},
-};
+} named_section;
 
 /* Replaces parent[key] with a merged copy. Nodes are never changed: aliases and older configs
  * share them. */
@@ -63,9 +32,11 @@ static bool merge_settings(json_t *parent, const char *key, const field *schema,
     return merged && (json_object_set_new(parent, key, merged) == 0 || input_out_of_memory(error));
 }
 
-static bool merge_section(json_t *tree, const struct named_section *section, json_t *layer,
+static bool merge_section(json_t *tree, const named_section *section, json_t *layer,
                           input_error *error)
 {
+    if (!layer)
+        return true;
     const key_path *at = AT_KEY(NULL, section->key);
     json_t *entries = json_object();
     json_t *below = json_is_null(layer) ? NULL : json_object_get(tree, section->key);
@@ -87,16 +58,33 @@ static bool merge_section(json_t *tree, const struct named_section *section, jso
                       section->entries_max);
 }
 
+/* Returns a new object: the layer, with the usual spelling of each section's key. */
+static json_t *respell_sections(json_t *layer, input_error *error)
+{
+    field keys[SCHEMA_FIELDS_MAX] = {{.key = "server"}};
+    size_t count = 1;
+    for (const resource_kind *const *kind = resource_kinds; *kind; kind++) {
+        if (!(*kind)->declared_by_steps)
+            keys[count++].key = (*kind)->section;
+    }
+    keys[count].key = "routes";
+    return schema_respell(keys, layer, NULL, error);
+}
+
 static bool merge_layer(json_t *tree, json_t *layer, input_error *error)
 {
-    json_t *sections = schema_respell(root_schema, layer, NULL, error);
+    static const named_section routes = {"routes", route_schema, config_check_route_path,
+                                         CONFIG_ROUTES_MAX};
+    json_t *sections = respell_sections(layer, error);
     json_t *server = json_object_get(sections, "server");
     bool ok = sections && (!server || merge_settings(tree, "server", server_schema, server,
                                                      AT_KEY(NULL, "server"), error));
-    for (size_t i = 0; ok && i < COUNT_OF(named_sections); i++) {
-        json_t *section = json_object_get(sections, named_sections[i].key);
-        ok = !section || merge_section(tree, &named_sections[i], section, error);
+    for (const resource_kind *const *kind = resource_kinds; ok && *kind; kind++) {
+        named_section section = {(*kind)->section, (*kind)->schema, declaration_check_name,
+                                 (*kind)->count_max};
+        ok = merge_section(tree, &section, json_object_get(sections, section.key), error);
     }
+    ok = ok && merge_section(tree, &routes, json_object_get(sections, routes.key), error);
     json_decref(sections);
     return ok;
 }
@@ -109,6 +97,12 @@ static json_t *merge_text(json_t *tree, const char *text, size_t length, input_e
         return layer;
     json_decref(layer);
     return NULL;
+}
+
+/* A connection string is easily typed where a file's name belongs. */
+static void blame_file(input_error *error, const char *path)
+{
+    input_blame(error, text_may_hold_password(path) ? "the URL given as --config" : path);
 }
 
 static json_t *merge_file(json_t *tree, const char *path, input_error *error)
@@ -127,7 +121,7 @@ static json_t *merge_file(json_t *tree, const char *path, input_error *error)
     if (file)
         fclose(file);
     if (!layer)
-        input_blame(error, strstr(path, "://") ? "the URL given as --config" : path);
+        blame_file(error, path);
     return layer;
 }
 
@@ -142,16 +136,16 @@ static json_t *built_in_tree(input_error *error)
     return NULL;
 }
 
-/* How many of the error's leading keys a layer has. */
-static size_t keys_shared(json_t *layer, const input_error *error)
+/* How many of the path's leading keys a layer has. */
+static size_t keys_shared(json_t *layer, json_t *path)
 {
     size_t depth = 0;
-    for (; depth < INPUT_ERROR_TOP_KEYS && error->top_keys[depth]; depth++) {
-        json_t *child = json_object_get(layer, error->top_keys[depth]);
+    for (const char *wanted; (wanted = json_string_value(json_array_get(path, depth))); depth++) {
+        json_t *child = json_object_get(layer, wanted);
         const char *key;
         json_t *value;
         json_object_foreach (layer, key, value) {
-            if (!child && text_same_word(key, error->top_keys[depth]))
+            if (!child && text_same_word(key, wanted))
                 child = value;
         }
         if (!(layer = child))
@@ -163,27 +157,43 @@ static size_t keys_shared(json_t *layer, const input_error *error)
 /* The last of the files that come closest to the key at fault. */
 static size_t layer_at_fault(json_t *layers, const input_error *error)
 {
+    json_t *path = input_error_path(error);
     size_t suspect = 0;
     for (size_t i = 1; i < json_array_size(layers); i++) {
-        if (keys_shared(json_array_get(layers, i), error) >=
-            keys_shared(json_array_get(layers, suspect), error))
+        if (keys_shared(json_array_get(layers, i), path) >=
+            keys_shared(json_array_get(layers, suspect), path))
             suspect = i;
     }
+    json_decref(path);
     return suspect;
 }
 
-config *config_load(const char *const *files, size_t file_count, input_error *error)
+static bool check_paths_are_free(json_t *tree, const config_source *source, input_error *error)
+{
+    const char *path;
+    json_t *route;
+    json_object_foreach (json_object_get(tree, "routes"), path, route) {
+        if (source->is_built_in && source->is_built_in(path))
+            return input_fail(error, AT_KEY(AT_KEY(NULL, "routes"), path),
+                              "this path is built in; choose another");
+    }
+    return true;
+}
+
+config *config_load(const config_source *source, input_error *error)
 {
     json_t *tree = built_in_tree(error);
     json_t *layers = json_array();
     bool merged = tree != NULL;
-    for (size_t i = 0; merged && i < file_count; i++) {
-        json_t *layer = merge_file(tree, files[i], error);
+    for (size_t i = 0; merged && i < source->file_count; i++) {
+        json_t *layer = merge_file(tree, source->files[i], error);
         merged = layer && (json_array_append_new(layers, layer) == 0 || input_out_of_memory(error));
     }
-    config *loaded = merged ? config_from_tree(tree, error) : NULL;
-    if (merged && !loaded && file_count > 0 && error->top_keys[0])
-        input_blame(error, files[layer_at_fault(layers, error)]);
+    config *loaded = merged && check_paths_are_free(tree, source, error)
+                         ? config_from_tree(tree, tree, error)
+                         : NULL;
+    if (merged && !loaded && source->file_count > 0 && error->depth > 0)
+        blame_file(error, source->files[layer_at_fault(layers, error)]);
     json_decref(layers);
     json_decref(tree);
     return loaded;
@@ -193,22 +203,22 @@ config *config_parse(const char *text, size_t length, input_error *error)
 {
     json_t *tree = built_in_tree(error);
     json_t *layer = tree ? merge_text(tree, text, length, error) : NULL;
-    config *parsed = layer ? config_from_tree(tree, error) : NULL;
+    config *parsed = layer ? config_from_tree(tree, tree, error) : NULL;
     json_decref(layer);
     json_decref(tree);
     return parsed;
 }
 
-config *config_patch(const config *base, const char *section, const char *name, json_t *changes,
-                     input_error *error)
+config *config_patch(const config *base, const resource_kind *kind, const char *name,
+                     json_t *changes, input_error *error)
 {
     json_t *tree = json_object();
-    json_t *layer = json_pack("{s{sO}}", section, name, changes);
+    json_t *layer = json_pack("{s{sO}}", kind->section, name, changes);
     config *patched = NULL;
     if (!layer || json_object_update(tree, base->tree) != 0)
         input_out_of_memory(error);
     else if (schema_expect_map(changes, NULL, error) && merge_layer(tree, layer, error))
-        patched = config_from_tree(tree, error);
+        patched = config_from_tree(tree, base->unpatched_tree, error);
     json_decref(layer);
     json_decref(tree);
     return patched;

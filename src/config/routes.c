@@ -2,15 +2,14 @@
 #include "config/sections.h"
 
 #include "base/duration.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "resources/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    route_config route;
-    const char *dispatcher;
-    json_t *work, *fallback_work;
-} route_source;
+enum { ROUTE_PATH_MAX = 256 };
 
 const char *abandonment_name(int value)
 {
@@ -19,30 +18,30 @@ const char *abandonment_name(int value)
     return names[value];
 }
 
-#define SOURCE(member) offsetof(route_source, member)
+#define ROUTE(member) offsetof(route_config, member)
 const field route_schema[] = {
-    {"dispatcher", FIELD_TEXT, SOURCE(dispatcher), .max = SPW_NAME_MAX},
-    {"deadline", FIELD_DURATION, SOURCE(route.deadline), .min = SPW_MILLISECOND,
-     .max = DURATION_MAX},
-    {"onDeadline", FIELD_CHOICE, SOURCE(route.on_deadline), .choice = abandonment_name},
-    {"onDisconnect", FIELD_CHOICE, SOURCE(route.on_disconnect), .choice = abandonment_name},
-    {"idempotent", FIELD_FLAG, .offset = SOURCE(route.idempotent)},
-    {"work", FIELD_JSON, .offset = SOURCE(work)},
-    {"fallbackWork", FIELD_JSON, .offset = SOURCE(fallback_work)},
+    {"dispatcher", FIELD_TEXT, ROUTE(dispatcher_name), .max = SPW_NAME_MAX,
+     .by_default = DEFAULT_DISPATCHER, .help = "Where the work runs"},
+    DEADLINE_FIELD(ROUTE(deadline)),
+    {"onDeadline", FIELD_CHOICE, ROUTE(on_deadline), .choice = abandonment_name,
+     .by_default = "cancel", .help = "What becomes of the work at the deadline"},
+    ON_DISCONNECT_FIELD(ROUTE(on_disconnect)),
+    IDEMPOTENT_FIELD(ROUTE(idempotent)),
+    {"work", FIELD_JSON, ROUTE(written_work), .definition = "work", .help = "The steps, in order"},
+    {"fallbackWork", FIELD_JSON, ROUTE(written_fallback_work), .definition = "work",
+     .help = "Steps to run on " DEFAULT_DISPATCHER " in place of a 503"},
     {0},
 };
 
-static bool check_not_reserved(const char *path, const key_path *at, input_error *error)
+bool config_check_route_path(const char *path, const key_path *at, input_error *error)
 {
-    static const char *const paths[] = {"/",       "/health",  "/livez",
-                                        "/readyz", "/metrics", "/openapi.json"};
-    static const char *const prefixes[] = {"/admin/", "/async/", "/dispatch/"};
-    bool reserved = false;
-    for (size_t i = 0; i < COUNT_OF(paths); i++)
-        reserved |= strcmp(path, paths[i]) == 0;
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        reserved |= strncmp(path, prefixes[i], strlen(prefixes[i])) == 0;
-    return !reserved || input_fail(error, at, "this path is built in; choose another");
+    bool valid = path[0] == '/' && strlen(path) <= ROUTE_PATH_MAX && !strpbrk(path, "?#% ");
+    for (const char *letter = path; valid && *letter; letter++)
+        valid = (unsigned char)*letter > ' ' && *letter != '\x7f';
+    return valid || input_fail(error, at,
+                               "%s is not a valid path; allowed: up to %d bytes that start with /, "
+                               "without spaces, ?, # or %%",
+                               text_quote(path).text, ROUTE_PATH_MAX);
 }
 
 static bool check_parameters(const char *path, const key_path *at, input_error *error)
@@ -57,21 +56,18 @@ static bool check_parameters(const char *path, const key_path *at, input_error *
     return true;
 }
 
-static bool read_route(const config *self, json_t *object, route_config *route, const key_path *at,
+static bool read_route(config *self, json_t *object, route_config *route, const key_path *at,
                        input_error *error)
 {
-    route_source source = {.route = *route, .dispatcher = DEFAULT_DISPATCHER};
-    source.route.deadline = DEFAULT_DEADLINE;
-    if (!check_not_reserved(route->path, at, error) || !check_parameters(route->path, at, error) ||
-        !schema_read(route_schema, object, &source, at, error))
-        return false;
-    *route = source.route;
-    route->has_fallback_work = source.fallback_work != NULL;
-    return config_refer_to_dispatcher(self, source.dispatcher, &route->dispatcher,
-                                      AT_KEY(at, "dispatcher"), error) &&
-           config_read_work(self, source.work, &route->work, AT_KEY(at, "work"), error) &&
-           config_read_work(self, source.fallback_work, &route->fallback_work,
-                            AT_KEY(at, "fallbackWork"), error);
+    work_reader reader = {.resources = &self->resources, .pool = MAIN_POOL, .error = error};
+    route->random_stream = random_stream(self->server.seed, route->path);
+    return check_parameters(route->path, at, error) &&
+           schema_read(route_schema, object, route, at, error) &&
+           declarations_refer(&self->resources, &dispatcher_kind, route->dispatcher_name,
+                              &route->dispatcher, AT_KEY(at, "dispatcher"), error) &&
+           work_read(reader, route->written_work, &route->work, AT_KEY(at, "work")) &&
+           work_read(reader, route->written_fallback_work, &route->fallback_work,
+                     AT_KEY(at, "fallbackWork"));
 }
 
 /* A parameter sorts after any literal, and its name does not count. */
@@ -119,4 +115,13 @@ size_t config_find_route(const config *self, const char *path)
     const route_config *found = bsearch(&(route_config){.path = path}, self->routes,
                                         self->route_count, sizeof *self->routes, compare_routes);
     return found && strcmp(found->path, path) == 0 ? (size_t)(found - self->routes) : NOT_FOUND;
+}
+
+size_t config_match_route(const config *self, const char *path)
+{
+    for (size_t i = 0; i < self->route_count; i++) {
+        if (text_path_matches(self->routes[i].path, path))
+            return i;
+    }
+    return NOT_FOUND;
 }

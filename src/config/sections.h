@@ -4,17 +4,13 @@
 
 #include "config/config.h"
 
-extern const field route_schema[];
-
-bool config_read_dispatchers(config *self, input_error *error);
+bool config_read_server(config *self, input_error *error);
 bool config_read_routes(config *self, input_error *error);
 
-/* On failure `work` still holds what config_free_work must free. */
-bool config_read_work(const config *self, json_t *list, step_list *work, const key_path *at,
-                      input_error *error);
-void config_free_work(step_list *work);
+/* Checks a route's key as a layer gives it. */
+bool config_check_route_path(const char *path, const key_path *at, input_error *error);
 
-/* The config keeps a reference to the tree, which must not change afterwards. */
-config *config_from_tree(json_t *tree, input_error *error);
+/* The config keeps a reference to each tree, so neither may change afterwards. */
+config *config_from_tree(json_t *tree, json_t *unpatched_tree, input_error *error);
 
 #endif

@@ -50,7 +50,7 @@ typedef struct {
     bool short_of_memory; /* so work should be refused, to leave room for operations */
     uint64_t replies[HTTP_STATUS_LIMIT]; /* by status */
 } http_counters;
-const http_counters *http_count(const http_server *server);
+http_counters *http_count(http_server *server);
 
 /* ---- The request. Its strings may hold any bytes but NUL. ---- */
 

@@ -69,7 +69,7 @@ const char *http_url(const http_server *server)
     return server->url;
 }
 
-const http_counters *http_count(const http_server *server)
+http_counters *http_count(http_server *server)
 {
     return &server->counters;
 }

@@ -80,7 +80,7 @@ json_t *probe_batch(probe *self)
 {
     static const field schema[] = {
         {"tasks", FIELD_COUNT, offsetof(batch_query, tasks), .min = 1, .max = TASKS_MAX},
-        {"policy", FIELD_CHOICE, offsetof(batch_query, policy), .choice = config_policy_name},
+        {"policy", FIELD_CHOICE, offsetof(batch_query, policy), .choice = dispatcher_policy_name},
         {0},
     };
     batch_query query = {50000, SPW_DISCARD};

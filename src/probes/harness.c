@@ -92,7 +92,7 @@ static void on_done(spw_task *ended)
     if (ended->result.reason == SPW_REASON_NO_THREAD)
         succeeded(self, EAGAIN);
     if (self->borrowed)
-        topology_record_timing(ended);
+        dispatcher_record_timing(ended);
     if (self->on_end)
         self->on_end(task);
     lock(self);
@@ -123,13 +123,13 @@ static bool allocate_tasks(harness *self)
 
 bool harness_open_fallback(harness *self, const char *name, spw_settings settings)
 {
-    spw_options options = topology_dispatcher_options(name);
+    spw_options options = dispatcher_options(name);
     return succeeded(self, spw_create(&self->fallback, &options, &settings));
 }
 
 bool harness_open(harness *self, const char *name, spw_settings settings)
 {
-    spw_options options = topology_dispatcher_options(name);
+    spw_options options = dispatcher_options(name);
     options.context = self;
     options.on_block = on_block;
     settings.fallback = self->fallback;

@@ -14,7 +14,7 @@ static const field overrides[] = {
     {"threads", FIELD_COUNT, offsetof(spw_settings, threads), .min = 1, .max = THREADS_MAX},
     {"queue", FIELD_COUNT, offsetof(spw_settings, queue), .max = QUEUE_MAX},
     {"policy", FIELD_CHOICE, offsetof(spw_settings, policy), .choice = jdk_policy_name},
-    {"permits", FIELD_COUNT, offsetof(spw_settings, permits), .min = 1, .max = CONFIG_QUEUE_MAX,
+    {"permits", FIELD_COUNT, offsetof(spw_settings, permits), .min = 1, .max = WAITERS_MAX,
      .may_be_none = true},
     {0},
 };
@@ -89,7 +89,7 @@ static json_t *overflow_copy_of(probe *self, const char *name)
     size_t index;
     if (!probe_find_dispatcher(self, name, &index))
         return NULL;
-    const dispatcher_config *original = &self->topology->config->dispatchers[index];
+    const dispatcher_config *original = self->topology->config->resources.items[index].settings;
     spw_settings settings = original->settings;
     if (!apply_query(self, &settings) || !check_fillable(self, &settings))
         return NULL;

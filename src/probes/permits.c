@@ -105,7 +105,7 @@ json_t *probe_permits(probe *self)
 {
     static const field schema[] = {
         {"limit", FIELD_COUNT, offsetof(spw_settings, permits), .min = TASKS_PER_PATH,
-         .max = CONFIG_QUEUE_MAX},
+         .max = WAITERS_MAX},
         {0},
     };
     spw_settings settings = spw_default_settings(1, 1);

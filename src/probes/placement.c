@@ -48,7 +48,8 @@ static bool place_both(trial *self, probe *owner, harness_work *work)
     for (size_t i = 0, index; i < SIDES; i++) {
         self->harnesses[i] = (harness){owner, .capacity = 1, .context = self};
         if (!probe_find_dispatcher(owner, sides[i].dispatcher, &index) ||
-            !harness_borrow(&self->harnesses[i], owner->topology->dispatchers[index]->dispatcher))
+            !harness_borrow(&self->harnesses[i],
+                            topology_dispatcher(owner->topology, index)->dispatcher))
             return false;
     }
     for (size_t i = 0; i < SIDES; i++)

@@ -91,7 +91,7 @@ bool probe_await(probe *self, bool (*holds)(void *context), void *context)
 
 bool probe_find_dispatcher(probe *self, const char *name, size_t *index)
 {
-    *index = config_find_dispatcher(self->topology->config, name);
+    *index = declarations_find(&self->topology->config->resources, &dispatcher_kind, name);
     return *index != NOT_FOUND ||
            probe_fail(self, REASON_UNSUITABLE_SETTINGS,
                       "this probe needs %s, which the config has removed", name);

@@ -64,7 +64,7 @@ static void interrupt(spw_task *task)
 static void on_done(spw_task *task)
 {
     probe_call *self = task->data;
-    topology_record_timing(task);
+    dispatcher_record_timing(task);
     loop_post(self->node->loop, &self->ended);
 }
 
@@ -117,7 +117,7 @@ static void on_ended(loop_message *message)
     json_decref(self->probe.problem);
     parker_destroy(&self->probe.parker);
     pthread_mutex_destroy(&self->probe.lock);
-    node_end_work(self->node, self->probe.topology);
+    environment_release(&self->probe.topology->environment);
     if (self->exchange)
         answer(self);
     else
@@ -159,12 +159,12 @@ static json_t *read_input(http_exchange *exchange, const endpoint *matched)
 static void serve_probe(node *server, http_exchange *exchange, const endpoint *matched)
 {
     topology *current = server->topologies.current;
-    spw_dispatcher *coordinator =
-        current->dispatchers[config_find_dispatcher(current->config, COORDINATOR)]->dispatcher;
+    size_t index = declarations_find(&current->config->resources, &dispatcher_kind, COORDINATOR);
+    spw_dispatcher *coordinator = topology_dispatcher(current, index)->dispatcher;
     json_t *input = read_input(exchange, matched);
     if (!input)
         return;
-    spw_reason refusal = node_admission(server);
+    spw_reason refusal = node_admit(server);
     probe_call *self = refusal ? NULL : malloc(sizeof *self);
     if (!self) {
         spw_task refused = {0};
@@ -189,17 +189,17 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
     };
     parker_init(&self->probe.parker, http_arrival(exchange) + PROBE_TIME_LIMIT);
     loop_timer_start(server->loop, &self->time_limit, self->probe.parker.limit);
-    node_begin_work(server, current);
+    environment_hold(&current->environment);
     http_defer(exchange, on_abandoned, self);
     spw_submit(coordinator, &self->task); /* the config allows no policy there but abort */
 }
 
-#define PROBE(method, path, run, summary)                        \
-    {                                                            \
-        method, path, serve_probe, summary, &(experiment *const) \
-        {                                                        \
-            (run)                                                \
-        }                                                        \
+#define PROBE(method, path, run, summary)                                \
+    {                                                                    \
+        method, path, serve_probe, summary, .data = &(experiment *const) \
+        {                                                                \
+            (run)                                                        \
+        }                                                                \
     }
 
 const endpoint probe_endpoints[] = {

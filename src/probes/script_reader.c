@@ -27,11 +27,11 @@ static bool change_settings(json_t **written, json_t *changes, spw_settings *set
         return false;
     json_decref(*written);
     *written = merged;
-    dispatcher_config read;
+    dispatcher_config read = {0};
     if (json_object_get(merged, "fallback"))
         return input_fail(error, AT_KEY(at, "fallback"),
                           "a script has one dispatcher, so it can have no fallback");
-    if (!config_read_dispatcher(merged, &read, at, error))
+    if (!declaration_read_settings(&dispatcher_kind, merged, &read, at, error))
         return false;
     *settings = read.settings;
     return true;

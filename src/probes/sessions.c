@@ -40,9 +40,10 @@ static bool open_pool(probe *self, pg_pool **pool, const char *name, pg_settings
 
 bool sessions_open(sessions *self, uint32_t size, probe_needs needs)
 {
-    const config *settings = self->probe->topology->config;
-    size_t main_pool = config_find_pool(settings, MAIN_POOL);
-    if (main_pool == NOT_FOUND || !settings->pools[main_pool].settings.url)
+    const declaration_list *declared = &self->probe->topology->config->resources;
+    size_t index = declarations_find(declared, &pool_kind, MAIN_POOL);
+    const pg_settings *main_pool = index == NOT_FOUND ? NULL : declared->items[index].settings;
+    if (!main_pool || !main_pool->url)
         return probe_fail(self->probe, REASON_DATABASE_UNAVAILABLE, "no database is set");
 
     /* Other nodes may be probing the same database. A pid would not tell containers apart. */
@@ -54,7 +55,7 @@ bool sessions_open(sessions *self, uint32_t size, probe_needs needs)
              name);
 
     needs.of[LIVE_DATABASE] = 1;
-    pg_settings database = settings->pools[main_pool].settings;
+    pg_settings database = *main_pool;
     return probe_reserve(self->probe, needs) &&
            open_pool(self->probe, &self->observer, "probe-witness", database, 1) &&
            open_pool(self->probe, &self->pool, name, database, size);

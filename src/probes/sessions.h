@@ -3,6 +3,7 @@
 #define PROBES_SESSIONS_H
 
 #include "probes/harness.h"
+#include "resources/pool.h"
 
 #define SESSIONS_SLEEP_MAX (10 * SPW_SECOND)
 enum { SESSIONS_MAX = 32 };

@@ -1,104 +1,147 @@
 /*
- * A request on a route, from arrival to reply. The reply goes out at the first of: the end of its
- * task, its deadline, its client leaving. The request itself lives on until its tasks have ended.
- * Only functions that say so run off the loop.
+ * A request on a route, from arrival to reply. The reply goes out at the first of three things: its
+ * task ends, its deadline passes, or its client leaves.
+ *
+ *                   accepted                  the deadline passes, but
+ *     OFFERED -------------------> WAITING -- the task has just ended --> OVERDUE
+ *      |   ^                        |   |                                    |
+ *      |   +---- fallbackWork ------+   | the task ends, the deadline        | the task's outcome
+ *      v   |     (at most once)         | passes, or the client leaves       | arrives
+ *     REFUSED ----------------------> ANSWERED <-----------------------------+
+ *
+ * An ANSWERED request lives on until its tasks have ended, because its work may have been told to
+ * continue, or may not yet have noticed that it was stopped.
+ *
+ * Everything here runs on the loop, except the functions whose comments say otherwise.
  */
 #include "routes/request.h"
 
 #include "routes/report.h"
-#include "routes/run.h"
+#include "steps/execution.h"
 
 #include <stdlib.h>
 
-/* A task on the default dispatcher that is the caller when a policy needs one. */
+typedef enum {
+    OFFERED, /* inside spw_offer */
+    REFUSED, /* its task ended inside spw_offer, so no message will say so */
+    WAITING,
+    OVERDUE,
+    ANSWERED,
+} request_state;
+
+/* The loop can neither run a task nor block. When a policy needs a caller that can, this task on
+ * the default dispatcher submits the request's task again. */
 typedef struct {
     spw_task task;
     struct request *request;
     atomic_bool started;
     loop_message ended;
-} hop;
+} caller_task;
 
 typedef struct request {
-    run run;
+    execution execution;
+    request_state state;
+    node *node;
+    const topology *topology; /* held through the execution's environment */
     route_config route;
-    step own_steps[REQUEST_OWN_STEPS_MAX];
-    http_exchange *exchange; /* NULL once answered */
+    route_origin origin;
+    http_exchange *exchange; /* valid until it is ANSWERED */
     int64_t arrived_at;
     loop_timer deadline;
-    loop_message run_ended;
-    hop *hop;
+    loop_message task_ended;
+    caller_task *caller;
     int tasks_pending;
-    bool holds, offering, overdue, degraded;
-    report refusal; /* what made it degraded */
+    bool has_hold_ticket;
+    report refusal; /* has a reason once fallbackWork has been offered in its place */
+    step own_steps[];
 } request;
 
 static live_dispatcher *target_of(const request *self)
 {
-    return self->run.topology->dispatchers[self->route.dispatcher];
+    return topology_dispatcher(self->topology, self->route.dispatcher);
 }
 
 static spw_dispatcher *default_dispatcher(const request *self)
 {
-    const topology *held = self->run.topology;
-    return held->dispatchers[held->config->default_dispatcher]->dispatcher;
+    const topology *held = self->topology;
+    return topology_dispatcher(held, held->config->default_dispatcher)->dispatcher;
+}
+
+static void send_reply(node *server, http_exchange *exchange, route_origin origin,
+                       const report *verdict)
+{
+    if (server->journal.capacity && origin != ROUTE_HEALTH)
+        journal_record(&server->journal, exchange, report_status(verdict), verdict->reason);
+    report_send(verdict, server, exchange);
 }
 
 static void answer(request *self, const report *verdict)
 {
-    report_send(verdict, self->run.node, self->exchange);
-    self->exchange = NULL;
+    send_reply(self->node, self->exchange, self->origin, verdict);
+    self->state = ANSWERED;
 }
 
-/* For a reply that does not wait for the task, and so may read nothing of the run. */
+/* For a reply that does not wait for the task, and so may read nothing of the execution. */
 static report report_early(const request *self, spw_outcome outcome, reason why)
 {
-    spw_dispatcher *target = target_of(self)->dispatcher;
+    const live_dispatcher *target = target_of(self);
     return (report){
-        .dispatcher = spw_name(target),
+        .dispatcher = target->resource.name,
         .outcome = outcome,
         .reason = why,
         .retry_is_safe = self->route.idempotent,
-        .saturation = spw_observe(target).saturation,
+        .saturation = spw_observe(target->dispatcher).saturation,
         .queue_wait = spw_now() - self->arrived_at,
     };
 }
 
-static report report_on_run(const request *self)
+/* Adds why a task did not complete, and how full the dispatcher that refused it was. */
+static void explain(const request *self, report *verdict)
 {
-    const run *ended = &self->run;
-    const spw_result *result = &ended->task.result;
+    const spw_result *result = &self->execution.task.result;
+    bool caller_refused = self->caller && !self->caller->started && result->outcome == SPW_REJECTED;
+    const spw_result *cause = caller_refused ? &self->caller->task.result : result;
+    const spw_dispatcher *refused_by = cause->saturation.max_threads ? cause->dispatcher : NULL;
+    verdict->reason = reason_from_dispatcher(result->reason);
+    verdict->saturation = cause->saturation;
+    if (result->outcome == SPW_FAILED) {
+        const step_failure *failure = &self->execution.failure;
+        verdict->reason = failure->reason;
+        verdict->resource_kind = failure->culprit ? failure->culprit->kind->singular : NULL;
+        verdict->resource = failure->culprit ? failure->culprit->name : NULL;
+        verdict->message = failure->message;
+        verdict->saturation = failure->saturation;
+        refused_by = failure->refused_by;
+    }
+    /* A reset stops work by shutting down the dispatchers that it replaces. */
+    if (verdict->reason == REASON_SHUTDOWN && self->node->phase == NODE_SERVING)
+        verdict->reason = REASON_RESET;
+
     spw_dispatcher *target = target_of(self)->dispatcher;
+    if (!refused_by)
+        verdict->saturation = spw_observe(target).saturation;
+    else if (refused_by != target)
+        verdict->refused_by = spw_name(refused_by);
+}
+
+static report report_on_task(const request *self)
+{
+    const execution *ended = &self->execution;
+    const spw_result *result = &ended->task.result;
     bool ran = result->placement != SPW_NOT_RUN;
     report verdict = {
-        .dispatcher = spw_name(target),
+        .dispatcher = target_of(self)->resource.name,
         .outcome = result->outcome,
-        .reason = reason_from_dispatcher(result->reason),
         .retry_is_safe = self->route.idempotent || !ended->step_began,
         .ran = ran ? result : NULL,
         .queue_wait = (ran ? result->started_at : spw_now()) - self->arrived_at,
         .pool_wait = ended->pool_wait,
-        .ran_fallback_work = self->degraded,
-        .degraded_by = self->degraded ? self->refusal.reason : REASON_NONE,
+        .dependency_wait = ended->dependency_wait,
+        .degraded_by = self->refusal.reason ? self->refusal.reason : ended->degraded_by,
+        .ran_fallback_work = self->refusal.reason != REASON_NONE,
     };
-    if (result->outcome == SPW_COMPLETED)
-        return verdict;
-
-    bool hop_was_refused = self->hop && !self->hop->started && result->outcome == SPW_REJECTED;
-    const spw_result *cause = hop_was_refused ? &self->hop->task.result : result;
-    const spw_dispatcher *refused_by = cause->saturation.max_threads ? cause->dispatcher : NULL;
-    verdict.saturation = cause->saturation;
-    if (result->outcome == SPW_FAILED) {
-        verdict.reason = ended->failure.reason;
-        verdict.resource_kind = "pool";
-        verdict.resource = ended->failure.pool;
-        verdict.message = ended->failure.message.text;
-        verdict.saturation = ended->failure.saturation;
-        refused_by = ended->failure.refused_by;
-    }
-    if (!refused_by)
-        verdict.saturation = spw_observe(target).saturation;
-    else if (refused_by != target)
-        verdict.refused_by = spw_name(refused_by);
+    if (result->outcome != SPW_COMPLETED)
+        explain(self, &verdict);
     return verdict;
 }
 
@@ -106,205 +149,231 @@ static void release_task(request *self)
 {
     if (--self->tasks_pending > 0)
         return;
-    node *server = self->run.node;
-    loop_timer_stop(server->loop, &self->deadline);
-    if (self->holds)
-        gate_return_ticket(&server->holds, self->run.hold_ticket);
-    run_destroy(&self->run);
-    free(self->hop);
+    loop_timer_stop(self->node->loop, &self->deadline);
+    if (self->has_hold_ticket)
+        gate_return_ticket(self->execution.environment->holds, self->execution.hold_ticket);
+    execution_destroy(&self->execution);
+    free(self->caller);
     free(self);
 }
 
-/* Any thread. A refusal inside the offer skips the queue, so that a 503 needs no suspension. */
-static void on_run_done(spw_task *task)
+/* On any thread. A refusal inside the offer is answered there, so a 503 never waits for a turn. */
+static void on_task_done(spw_task *task)
 {
-    request *self = CONTAINER_OF(task, request, run.task);
-    event_loop *loop = self->run.node->loop;
-    topology_record_timing(task);
-    if (loop_is_current(loop) && self->offering)
-        self->offering = false;
+    request *self = CONTAINER_OF(task, request, execution.task);
+    event_loop *loop = self->node->loop;
+    dispatcher_record_timing(task);
+    if (loop_is_current(loop) && self->state == OFFERED)
+        self->state = REFUSED;
     else
-        loop_post(loop, &self->run_ended);
+        loop_post(loop, &self->task_ended);
 }
 
 /* On the default dispatcher. It never waits for a worker's result. */
-static bool run_hop(spw_task *task)
+static bool run_caller(spw_task *task)
 {
-    hop *self = task->data;
+    caller_task *self = task->data;
+    execution *work = &self->request->execution;
     self->started = true;
-    spw_insist(&self->request->run.task);
+    spw_insist_until(&work->task, work->parker.limit);
     return true;
 }
 
-/* Any thread. */
-static void on_hop_done(spw_task *task)
+/* On any thread. */
+static void on_caller_done(spw_task *task)
 {
-    hop *self = task->data;
+    caller_task *self = task->data;
     request *owner = self->request;
-    event_loop *loop = owner->run.node->loop;
     if (!self->started)
-        spw_reject(target_of(owner)->dispatcher, &owner->run.task, task->result.reason);
-    topology_record_timing(task);
-    loop_post(loop, &self->ended);
+        spw_reject(target_of(owner)->dispatcher, &owner->execution.task, task->result.reason);
+    dispatcher_record_timing(task);
+    loop_post(owner->node->loop, &self->ended);
 }
 
-static void on_hop_ended(loop_message *message)
+static void on_caller_ended(loop_message *message)
 {
-    release_task(CONTAINER_OF(message, hop, ended)->request);
+    release_task(CONTAINER_OF(message, caller_task, ended)->request);
 }
 
-static void start_hop(request *self)
+static void start_caller(request *self)
 {
-    hop *caller = self->hop = malloc(sizeof *caller);
+    caller_task *caller = self->caller = malloc(sizeof *caller);
     if (!caller) {
-        spw_reject(target_of(self)->dispatcher, &self->run.task, SPW_REASON_SERVER_BUSY);
+        spw_reject(target_of(self)->dispatcher, &self->execution.task, SPW_REASON_SERVER_BUSY);
         return;
     }
-    *caller = (hop){
-        .task = {.run = run_hop, .on_done = on_hop_done, .data = caller, .detached = true},
+    *caller = (caller_task){
+        .task = {.run = run_caller, .on_done = on_caller_done, .data = caller, .detached = true},
         .request = self,
-        .ended.on_delivery = on_hop_ended,
+        .ended.on_delivery = on_caller_ended,
     };
     self->tasks_pending++;
     /* The config allows no policy there that would run or block on this thread. */
     spw_submit(default_dispatcher(self), &caller->task);
 }
 
-/* Returns false if the task ended at once, in which case no message will say so. */
-static bool offer(request *self, spw_dispatcher *dispatcher)
+/* Leaves the request WAITING or REFUSED. */
+static void offer(request *self, spw_dispatcher *dispatcher)
 {
-    self->run.task.on_done = on_run_done;
-    self->offering = true;
-    if (!spw_offer(dispatcher, &self->run.task))
-        start_hop(self);
-    bool in_progress = self->offering;
-    self->offering = false;
-    return in_progress;
+    self->execution.task.on_done = on_task_done;
+    self->state = OFFERED;
+    if (!spw_offer(dispatcher, &self->execution.task))
+        start_caller(self);
+    if (self->state == OFFERED)
+        self->state = WAITING;
 }
 
-static bool may_degrade(const request *self, const report *verdict)
+static bool may_fall_back(const request *self, const report *verdict)
 {
-    return self->route.has_fallback_work && !self->degraded && !self->overdue &&
-           report_status(verdict) == 503 && self->run.node->phase < NODE_CANCELLING;
+    return self->route.written_fallback_work && !self->refusal.reason && self->state != OVERDUE &&
+           report_status(verdict) == 503 && verdict->reason != REASON_RESET &&
+           self->node->phase < NODE_CANCELLING;
 }
 
-static bool offer_fallback_work(request *self, const report *refusal)
+static void offer_fallback_work(request *self, const report *refusal)
 {
-    self->degraded = true;
     self->refusal = *refusal;
     self->refusal.ran = NULL;
     self->refusal.message = NULL;
-    run_restart(&self->run, &self->route.fallback_work);
-    return offer(self, default_dispatcher(self));
+    execution_restart(&self->execution, self->route.fallback_work);
+    offer(self, default_dispatcher(self));
 }
 
-/* Returns false if the request goes on, with its fallback work. */
+/* Call when the task has ended. Returns false if the request is WAITING for its fallback work. */
 static bool conclude(request *self)
 {
-    if (self->run.task.result.placement != SPW_NOT_RUN)
-        run_count_waste(&self->run);
-    if (self->exchange) {
-        report verdict = report_on_run(self);
-        if (may_degrade(self, &verdict) && offer_fallback_work(self, &verdict))
-            return false;
-        bool fallback_refused = self->degraded && self->run.task.result.placement == SPW_NOT_RUN;
+    const spw_result *result = &self->execution.task.result;
+    if (result->placement != SPW_NOT_RUN)
+        execution_count_waste(&self->execution);
+    if (self->state != ANSWERED) {
+        report verdict = report_on_task(self);
+        if (may_fall_back(self, &verdict)) {
+            offer_fallback_work(self, &verdict);
+            if (self->state == WAITING)
+                return false;
+        }
+        bool fallback_refused = self->refusal.reason && result->placement == SPW_NOT_RUN;
         answer(self, fallback_refused ? &self->refusal : &verdict);
     }
     release_task(self);
     return true;
 }
 
-static void on_run_ended(loop_message *message)
+static void on_task_ended(loop_message *message)
 {
-    conclude(CONTAINER_OF(message, request, run_ended));
+    conclude(CONTAINER_OF(message, request, task_ended));
 }
 
-/* Returns false if the task has ended by itself. */
-static bool abandon(request *self, abandonment choice, bool (*stop_task)(spw_task *task))
+/* Stops the work or lets it go on, as the route chose. Returns false if the task has ended. */
+static bool abandon(request *self, abandonment choice, task_stopper *stop)
 {
     if (choice == CONTINUE_WORK) {
-        if (self->exchange)
-            self->run.waste_account = target_of(self);
+        if (self->state != ANSWERED)
+            self->execution.waste_account = target_of(self);
         return true;
     }
-    if (!run_stop(&self->run, stop_task))
+    if (!execution_stop(&self->execution, stop))
         return false;
-    if (self->hop && !self->hop->started)
-        stop_task(&self->hop->task);
+    if (self->caller && !self->caller->started)
+        stop(&self->caller->task);
     return true;
 }
 
 static void on_deadline(loop_timer *timer)
 {
     request *self = CONTAINER_OF(timer, request, deadline);
-    self->overdue = true;
     report verdict = report_early(self, SPW_EXPIRED, REASON_DEADLINE);
-    /* If the task has only just ended, its own outcome is on the way, and is the one to give. */
-    if (abandon(self, self->route.on_deadline, spw_expire) && self->exchange)
+    bool in_time = abandon(self, self->route.on_deadline, spw_expire);
+    if (self->state == ANSWERED)
+        return;
+    if (in_time)
         answer(self, &verdict);
+    else
+        self->state = OVERDUE; /* Its own outcome is on the way, and is the one to give. */
 }
 
 static void on_abandoned(void *context)
 {
     request *self = context;
-    bool server_stopped = self->run.node->phase == NODE_STOPPED;
-    reason why = server_stopped ? REASON_SHUTDOWN : REASON_DISCONNECT;
+    reason why = self->node->phase == NODE_STOPPED ? REASON_SHUTDOWN : REASON_DISCONNECT;
     report verdict = report_early(self, SPW_CANCELLED, why);
     abandon(self, self->route.on_disconnect, spw_cancel);
     answer(self, &verdict);
 }
 
-/* It goes through the ledger like any refusal, so that it is counted and logged. */
-static void refuse(node *server, http_exchange *exchange, const route_config *route, spw_reason why)
+/* The node's own refusal goes through the ledger like any other, so it is counted and logged. */
+static report reject(live_dispatcher *target, spw_reason why)
 {
-    spw_dispatcher *target = server->topologies.current->dispatchers[route->dispatcher]->dispatcher;
     spw_task task = {0};
-    spw_reject(target, &task, why);
-    report verdict = {
-        .dispatcher = spw_name(target),
+    spw_reject(target->dispatcher, &task, why);
+    return (report){
+        .dispatcher = target->resource.name,
         .outcome = task.result.outcome,
         .reason = reason_from_dispatcher(why),
         .retry_is_safe = true,
         .saturation = task.result.saturation,
     };
-    report_send(&verdict, server, exchange);
+}
+
+static void copy_steps(request *self, size_t count)
+{
+    const step *original = self->route.work;
+    self->route.work = self->own_steps;
+    for (size_t i = 0; i < count; i++, original = original->next) {
+        self->own_steps[i] = *original;
+        self->own_steps[i].next = original->next ? &self->own_steps[i + 1] : NULL;
+        self->has_hold_ticket |= original->kind == &hold_step;
+    }
 }
 
 static request *create_request(node *server, http_exchange *exchange, const route_config *route,
-                               uint64_t seed)
+                               route_origin origin, uint64_t random)
 {
-    request *self = calloc(1, sizeof *self);
-    int64_t deadline = http_arrival(exchange) + route->deadline;
+    size_t own_steps = 0;
+    for (const step *each = route->work; each && origin == ROUTE_FROM_QUERY; each = each->next)
+        own_steps++;
+    request *self = malloc(sizeof *self + own_steps * sizeof(step));
     if (!self)
         return NULL;
-    loop_timer_start(server->loop, &self->deadline, deadline);
+
+    topology *current = server->topologies.current;
+    self->node = server;
+    self->topology = current;
     self->route = *route;
+    self->origin = origin;
     self->exchange = exchange;
     self->arrived_at = http_arrival(exchange);
-    self->deadline.on_due = on_deadline;
-    self->run_ended.on_delivery = on_run_ended;
+    self->deadline = (loop_timer){.on_due = on_deadline};
+    self->task_ended.on_delivery = on_task_ended;
+    self->caller = NULL;
     self->tasks_pending = 1;
-    run_init(&self->run, server, server->topologies.current, &self->route.work, seed,
-             deadline + node_config(server)->server.max_overrun);
+    self->has_hold_ticket = false;
+    self->refusal.reason = REASON_NONE;
+    if (own_steps > 0)
+        copy_steps(self, own_steps);
 
-    if (!route->path) {
-        self->route.work.steps = self->own_steps;
-        for (size_t i = 0; i < route->work.count; i++) {
-            self->own_steps[i] = route->work.steps[i];
-            self->holds |= self->own_steps[i].kind == STEP_HOLD;
-        }
-    }
-    if (self->holds)
-        self->run.hold_ticket = gate_take_ticket(&server->holds);
+    execution_init(&self->execution, &current->environment, self->route.work, random,
+                   self->arrived_at + route->deadline + current->config->server.max_overrun);
+    if (self->has_hold_ticket)
+        self->execution.hold_ticket = gate_take_ticket(current->environment.holds);
     return self;
 }
 
-void request_serve(node *server, http_exchange *exchange, const route_config *route, uint64_t seed)
+void request_serve(node *server, http_exchange *exchange, const route_config *route,
+                   route_origin origin, uint64_t random)
 {
-    spw_reason refusal = node_admission(server);
-    request *self = refusal ? NULL : create_request(server, exchange, route, seed);
-    if (!self)
-        refuse(server, exchange, route, refusal ? refusal : SPW_REASON_SERVER_BUSY);
-    else if (offer(self, target_of(self)->dispatcher) || !conclude(self))
-        http_defer(exchange, on_abandoned, self);
+    server->requests += origin != ROUTE_HEALTH;
+    spw_reason refusal = node_admit(server);
+    request *self = refusal ? NULL : create_request(server, exchange, route, origin, random);
+    if (!self) {
+        report verdict = reject(topology_dispatcher(server->topologies.current, route->dispatcher),
+                                refusal ? refusal : SPW_REASON_SERVER_BUSY);
+        send_reply(server, exchange, origin, &verdict);
+        return;
+    }
+    offer(self, target_of(self)->dispatcher);
+    if (self->state == REFUSED && conclude(self))
+        return;
+    loop_timer_start(server->loop, &self->deadline, self->arrived_at + route->deadline);
+    http_defer(exchange, on_abandoned, self);
 }

@@ -3,12 +3,16 @@
 
 #include "runtime/node.h"
 
-enum { REQUEST_OWN_STEPS_MAX = 4 };
+/* Where a request's route comes from. */
+typedef enum {
+    ROUTE_CONFIGURED, /* it is in the current config */
+    ROUTE_FROM_QUERY, /* it was made for this request; its steps are plain `step`s, and are copied
+                       */
+    ROUTE_HEALTH,     /* it was made for a health check, which is not counted or journalled */
+} route_origin;
 
-/*
- * Serves a request on a route of the current config, or on one made for the occasion: that kind
- * has no `path` and at most REQUEST_OWN_STEPS_MAX steps, which are copied.
- */
-void request_serve(node *server, http_exchange *exchange, const route_config *route, uint64_t seed);
+/* Answers the request, now or later. `random` is the state for its seeded draws. */
+void request_serve(node *server, http_exchange *exchange, const route_config *route,
+                   route_origin origin, uint64_t random);
 
 #endif

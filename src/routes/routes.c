@@ -2,54 +2,61 @@
 
 #include "base/duration.h"
 #include "base/random.h"
-#include "base/text.h"
+#include "resources/pool.h"
+#include "routes/request.h"
 
 enum { NOT_GIVEN = -1 };
 
+/* The steps that a query can ask for, in the order in which they run. */
+enum { CPU, SLEEP, PG_SLEEP, HOLD, QUERY_STEPS };
+
 typedef struct {
     route_config route;
-    int64_t times[STEP_PG_SLEEP + 1]; /* by step_kind */
+    int64_t times[HOLD];
     bool hold;
+    step steps[QUERY_STEPS];
 } dispatch_query;
 
 #define QUERY(member) offsetof(dispatch_query, member)
 static const field dispatch_schema[] = {
-    {"cpu", FIELD_DURATION, QUERY(times[STEP_CPU]), .max = DURATION_MAX},
-    {"sleep", FIELD_DURATION, QUERY(times[STEP_SLEEP]), .max = DURATION_MAX},
-    {"pgSleep", FIELD_DURATION, QUERY(times[STEP_PG_SLEEP]), .max = DURATION_MAX},
-    {"hold", FIELD_FLAG, .offset = QUERY(hold)},
-    {"deadline", FIELD_DURATION, QUERY(route.deadline), .min = SPW_MILLISECOND,
-     .max = DURATION_MAX},
-    {"onDisconnect", FIELD_CHOICE, QUERY(route.on_disconnect), .choice = abandonment_name},
-    {"idempotent", FIELD_FLAG, .offset = QUERY(route.idempotent)},
+    {"cpu", FIELD_DURATION, QUERY(times[CPU]), .max = DURATION_MAX,
+     .help = "How much of the thread's CPU time to use"},
+    {"sleep", FIELD_DURATION, QUERY(times[SLEEP]), .max = DURATION_MAX,
+     .help = "How long to hold the thread without using the CPU"},
+    {"pgSleep", FIELD_DURATION, QUERY(times[PG_SLEEP]), .max = DURATION_MAX,
+     .help = "How long to run pg_sleep on the pool " MAIN_POOL},
+    {"hold", FIELD_FLAG, QUERY(hold), .by_default = "false",
+     .help = "Keep the thread until the next POST /admin/release"},
+    DEADLINE_FIELD(QUERY(route.deadline)),
+    ON_DISCONNECT_FIELD(QUERY(route.on_disconnect)),
+    IDEMPOTENT_FIELD(QUERY(route.idempotent)),
     {0},
 };
 
-bool routes_read_dispatch_query(const config *settings, json_t *parameters, route_config *route,
-                                step steps[REQUEST_OWN_STEPS_MAX], input_error *error)
+/* Makes the route that the parameters describe, except for its dispatcher. */
+static bool read_dispatch_query(const config *settings, json_t *parameters, dispatch_query *query,
+                                input_error *error)
 {
-    dispatch_query query = {
-        .route.deadline = DEFAULT_DEADLINE,
-        .times = {NOT_GIVEN, NOT_GIVEN, NOT_GIVEN},
-    };
-    if (!schema_read(dispatch_schema, parameters, &query, NULL, error))
+    static const step_kind *const kinds[] = {&cpu_step, &sleep_step, &pg_sleep_step, &hold_step};
+    *query = (dispatch_query){.times = {NOT_GIVEN, NOT_GIVEN, NOT_GIVEN}};
+    if (!schema_read(dispatch_schema, parameters, query, NULL, error))
         return false;
-    size_t pool =
-        query.times[STEP_PG_SLEEP] == NOT_GIVEN ? 0 : config_find_pool(settings, MAIN_POOL);
-    if (pool == NOT_FOUND)
-        return input_fail(error, AT_KEY(NULL, "pgSleep"),
-                          "needs the pool " MAIN_POOL ", which the config has removed");
 
-    size_t count = 0;
-    for (step_kind kind = 0; kind < COUNT_OF(query.times); kind++) {
-        if (query.times[kind] != NOT_GIVEN)
-            steps[count++] = (step){kind, .time.scale = query.times[kind], .target = pool};
+    step **end = &query->route.work;
+    for (int i = 0; i < QUERY_STEPS; i++) {
+        if (i == HOLD ? !query->hold : query->times[i] == NOT_GIVEN)
+            continue;
+        query->steps[i] = (step){kinds[i], .time.scale = i == HOLD ? 0 : query->times[i]};
+        *end = &query->steps[i];
+        end = &query->steps[i].next;
     }
-    if (query.hold)
-        steps[count++] = (step){.kind = STEP_HOLD};
-    *route = query.route;
-    route->work = (step_list){steps, count};
-    return true;
+    if (query->times[PG_SLEEP] == NOT_GIVEN)
+        return true;
+    query->steps[PG_SLEEP].resource =
+        declarations_find(&settings->resources, &pool_kind, MAIN_POOL);
+    return query->steps[PG_SLEEP].resource != NOT_FOUND ||
+           input_fail(error, AT_KEY(NULL, "pgSleep"),
+                      "needs the pool " MAIN_POOL ", which the config has removed");
 }
 
 static void serve_dispatch(node *server, http_exchange *exchange, const endpoint *matched)
@@ -58,8 +65,8 @@ static void serve_dispatch(node *server, http_exchange *exchange, const endpoint
     const config *settings = node_config(server);
     input_error error;
     size_t dispatcher;
-    if (!config_refer_to_dispatcher(settings, endpoint_parameter(exchange), &dispatcher, NULL,
-                                    &error)) {
+    if (!declarations_refer(&settings->resources, &dispatcher_kind, endpoint_parameter(exchange),
+                            &dispatcher, NULL, &error)) {
         http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
         return;
     }
@@ -67,11 +74,10 @@ static void serve_dispatch(node *server, http_exchange *exchange, const endpoint
     if (!parameters)
         return;
 
-    route_config route;
-    step steps[REQUEST_OWN_STEPS_MAX];
-    if (routes_read_dispatch_query(settings, parameters, &route, steps, &error)) {
-        route.dispatcher = dispatcher;
-        request_serve(server, exchange, &route, 0);
+    dispatch_query query;
+    if (read_dispatch_query(settings, parameters, &query, &error)) {
+        query.route.dispatcher = dispatcher;
+        request_serve(server, exchange, &query.route, ROUTE_FROM_QUERY, 0);
     } else {
         http_reply_input_error(exchange, &error);
     }
@@ -83,14 +89,15 @@ static void serve_health(node *server, http_exchange *exchange, const endpoint *
     (void)matched;
     route_config route = {
         .dispatcher = node_config(server)->default_dispatcher,
-        .deadline = DEFAULT_DEADLINE,
+        .deadline = DEFAULT_DEADLINE_SECONDS * SPW_SECOND,
     };
-    request_serve(server, exchange, &route, 0);
+    request_serve(server, exchange, &route, ROUTE_HEALTH, 0);
 }
 
 const endpoint route_endpoints[] = {
     {NULL, "/dispatch/{dispatcher}", serve_dispatch,
-     .summary = "Run work on a dispatcher: ?cpu=, sleep=, pgSleep=, hold=true, deadline="},
+     .summary = "Run work on a dispatcher: ?cpu=, sleep=, pgSleep=, hold=true, deadline=",
+     .query = dispatch_schema},
     {"GET", "/health", serve_health,
      .summary = "A light task on default-dispatcher; it starves when that does"},
     {0},
@@ -99,15 +106,11 @@ const endpoint route_endpoints[] = {
 bool routes_serve_configured(node *server, http_exchange *exchange)
 {
     topology *current = server->topologies.current;
-    const config *settings = current->config;
-    for (size_t i = 0; i < settings->route_count; i++) {
-        const route_config *route = &settings->routes[i];
-        if (text_path_matches(route->path, http_path(exchange))) {
-            request_serve(server, exchange, route,
-                          random_state(random_stream(settings->server.seed, route->path),
-                                       current->arrivals[i]++));
-            return true;
-        }
-    }
-    return false;
+    size_t index = config_match_route(current->config, http_path(exchange));
+    if (index == NOT_FOUND)
+        return false;
+    const route_config *route = &current->config->routes[index];
+    request_serve(server, exchange, route, ROUTE_CONFIGURED,
+                  random_state(route->random_stream, current->arrivals[index]++));
+    return true;
 }

@@ -2,36 +2,37 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "resources/pool.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #define TICK (50 * SPW_MILLISECOND)
-/* For cancelled work to return, and for the last replies to be written. */
+/* Time for cancelled work to return, and for the last replies to be written. */
 #define CANCEL_GRACE (2 * SPW_SECOND)
 
-enum { UNATTENDED_WORK_MAX = 100000, SPARE_DESCRIPTORS = 96, DESCRIPTORS_A_POOL_SLOT = 2 };
+enum { SPARE_DESCRIPTORS = 96, DESCRIPTORS_A_POOL_SLOT = 2 };
 
 /* Connections get the descriptors that are left when the pools and the probes have theirs. */
-static uint32_t connections_that_fit(const config *settings)
+static uint32_t connections_that_fit(const node *self)
 {
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    rlim_t reserved = SPARE_DESCRIPTORS;
-    for (size_t i = 0; i < settings->pool_count; i++)
-        reserved += (rlim_t)settings->pools[i].settings.size * DESCRIPTORS_A_POOL_SLOT;
-    rlim_t left = limit.rlim_cur - MIN(reserved, limit.rlim_cur / 2);
-    return (uint32_t)MIN(left, settings->server.max_connections);
+    const config *settings = node_config(self);
+    uint64_t limit = self->descriptor_limit ? self->descriptor_limit : UINT64_MAX;
+    uint64_t reserved = SPARE_DESCRIPTORS;
+    for (size_t i = 0; i < settings->resources.count; i++) {
+        const declaration *each = &settings->resources.items[i];
+        if (each->kind == &pool_kind)
+            reserved += (uint64_t)((pg_settings *)each->settings)->size * DESCRIPTORS_A_POOL_SLOT;
+    }
+    return (uint32_t)MIN(limit - MIN(reserved, limit / 2), settings->server.max_connections);
 }
 
 static void set_limits(node *self)
 {
     const server_config *server = &node_config(self)->server;
-    uint32_t connections = connections_that_fit(node_config(self));
+    uint32_t connections = connections_that_fit(self);
     /* Waiting requests never get the last tenth, or nothing could get in to release them. */
     uint32_t waiting = MIN(server->max_waiting, connections - MAX(1, connections / 10));
     if (waiting < server->max_waiting && waiting != self->max_waiting)
@@ -63,104 +64,68 @@ static void reconfigure_http(node *self)
     http_reconfigure(self->http, &settings);
 }
 
-int node_apply(node *self, config *next)
+static void keep_ticking(node *self)
 {
-    int error = topology_apply(&self->topologies, next);
-    if (!error)
-        set_limits(self);
-    if (!error && self->http)
+    if (!loop_timer_is_running(&self->tick))
+        loop_timer_start(self->loop, &self->tick, spw_now() + TICK);
+}
+
+int node_apply(node *self, config *next, bool afresh)
+{
+    int error = topology_apply(&self->topologies, next, afresh);
+    keep_ticking(self); /* Either the old topology or a failed one has to be collected. */
+    if (error)
+        return error;
+    set_limits(self);
+    journal_resize(&self->journal, next->server.journal);
+    if (self->http)
         reconfigure_http(self);
-    return error;
+    return 0;
 }
 
-static bool take_name(node *self)
+spw_reason node_admit(node *self)
 {
-    char host[sizeof self->name] = "";
-    gethostname(host, sizeof host - 1);
-    const char *name = getenv("SPILLWAY_NODE");
-    json_t *string =
-        json_string(text_escape(self->name, sizeof self->name, name && *name ? name : host));
-    self->json_name = json_dumps(string, JSON_ENCODE_ANY);
-    json_decref(string);
-    return self->json_name != NULL;
-}
-
-/* No header can carry the spaces or the line break around a token, which a .env file often adds. */
-static bool take_token(node *self)
-{
-    const char *token = getenv("SPILLWAY_ADMIN_TOKEN");
-    token = token ? token + strspn(token, " \t\r\n") : "";
-    size_t length = strlen(token);
-    while (length > 0 && strchr(" \t\r\n", token[length - 1]))
-        length--;
-    return length == 0 || (self->admin_token = strndup(token, length));
-}
-
-bool node_start(node *self, config *initial, const address *where, input_error *error)
-{
-    self->holds = (gate)GATE_INITIALIZER;
-    int cause = node_apply(self, initial);
-    if (!cause && !(take_name(self) && take_token(self) && (self->loop = loop_create())))
-        cause = errno;
-    if (cause)
-        return input_fail(error, NULL, "cannot start: %s", strerror(cause));
-
-    http_settings settings = http_settings_of(self);
-    self->http = http_start(self->loop, where, &settings, node_route, self, error);
-    return self->http != NULL;
-}
-
-spw_reason node_admission(const node *self)
-{
-    if (self->phase != NODE_SERVING)
+    const topology *current = self->topologies.current;
+    const server_config *server = &current->config->server;
+    if (self->phase != NODE_SERVING &&
+        !(self->phase == NODE_ANNOUNCING && server->serve_while_draining))
         return SPW_REASON_SHUTDOWN;
+    if (server->unready_after)
+        keep_ticking(self);
     bool busy = http_count(self->http)->waiting >= self->max_waiting ||
                 http_count(self->http)->short_of_memory ||
-                node_has_too_much_work(self, self->topologies.current);
+                environment_is_overloaded(&current->environment);
     return busy ? SPW_REASON_SERVER_BUSY : SPW_REASON_NONE;
 }
 
-bool node_has_too_much_work(const node *self, const topology *held)
+/* Returns whether anything could change before the next request arrives. */
+static bool watch_saturation(node *self, int64_t now)
 {
-    return self->work_in_progress >= held->config->server.max_waiting + UNATTENDED_WORK_MAX;
-}
-
-void node_begin_work(node *self, topology *held)
-{
-    self->work_in_progress++;
-    held->holders++;
-}
-
-void node_end_work(node *self, topology *held)
-{
-    held->holders--;
-    self->work_in_progress--;
-}
-
-/* A pool under overload has a free place for an instant after each task, so any overflow since
- * the last look counts as saturation too. */
-static void watch_saturation(live_dispatcher *live, bool enabled, int64_t now)
-{
-    spw_snapshot state = spw_observe(live->dispatcher);
-    uint64_t overflow = state.ledger.caller_ran + state.ledger.diverted;
-    for (size_t why = 0; why < COUNT_OF(live->refusals); why++)
-        overflow += live->refusals[why];
-    bool saturated = enabled && (state.full || overflow != live->overflow_seen);
-    live->overflow_seen = overflow;
-    if (!saturated)
-        live->saturated_since = 0;
-    else if (live->saturated_since == 0)
-        live->saturated_since = now;
+    const topology *current = self->topologies.current;
+    const server_config *server = &current->config->server;
+    bool may_change = self->topologies.work_in_progress > 0;
+    for (size_t i = 0; i < current->config->resources.count; i++) {
+        if (current->environment.resources[i]->kind != &dispatcher_kind)
+            continue;
+        live_dispatcher *live = topology_dispatcher(current, i);
+        if (server->unready_after)
+            dispatcher_watch_saturation(live, server->unready_queue_wait, now);
+        else
+            live->saturated_since = 0;
+        may_change |= live->saturated_since != 0;
+    }
+    return may_change && server->unready_after;
 }
 
 const char *node_long_saturated(const node *self)
 {
-    const config *settings = node_config(self);
-    int64_t now = spw_now();
-    for (size_t i = 0; i < settings->dispatcher_count && settings->server.unready_after; i++) {
-        int64_t since = self->topologies.current->dispatchers[i]->saturated_since;
-        if (since != 0 && now - since >= settings->server.unready_after)
-            return settings->dispatchers[i].name;
+    const topology *current = self->topologies.current;
+    int64_t patience = current->config->server.unready_after;
+    for (size_t i = 0; i < current->config->resources.count && patience; i++) {
+        resource *each = current->environment.resources[i];
+        int64_t since = each->kind == &dispatcher_kind ? as_dispatcher(each)->saturated_since : 0;
+        if (since != 0 && spw_now() - since >= patience)
+            return each->name;
     }
     return NULL;
 }
@@ -169,11 +134,13 @@ static void enter_phase(node *self, node_phase phase, int64_t duration)
 {
     self->phase = phase;
     self->phase_ends_at = spw_now() + duration;
+    keep_ticking(self);
 }
 
 static void advance_drain(node *self, int64_t now)
 {
-    bool finished = self->work_in_progress == 0 && http_count(self->http)->sending == 0;
+    uint32_t work_left = self->topologies.work_in_progress;
+    bool finished = work_left == 0 && http_count(self->http)->sending == 0;
     if (now < self->phase_ends_at && (self->phase == NODE_ANNOUNCING || !finished))
         return;
     if (self->phase == NODE_ANNOUNCING) {
@@ -181,8 +148,8 @@ static void advance_drain(node *self, int64_t now)
         enter_phase(self, NODE_FINISHING, node_config(self)->server.drain_timeout);
     } else if (self->phase == NODE_FINISHING && !finished) {
         log_line(LOG_WARNING, NULL, "done waiting: cancelling the %u requests and tasks left",
-                 self->work_in_progress);
-        topology_stop_all(&self->topologies);
+                 work_left);
+        topology_cancel_all(&self->topologies);
         enter_phase(self, NODE_CANCELLING, CANCEL_GRACE);
     } else {
         self->phase = NODE_STOPPED;
@@ -202,32 +169,84 @@ void node_drain(node *self)
     }
 }
 
-bool node_turn(node *self)
+static void on_tick(loop_timer *timer)
 {
-    http_turn(self->http, MAX(0, self->next_tick - spw_now()));
+    node *self = CONTAINER_OF(timer, node, tick);
     int64_t now = spw_now();
-    if (now < self->next_tick)
-        return true;
-    self->next_tick = now + TICK;
-
-    topology_collect(&self->topologies);
-    const config *settings = node_config(self);
-    for (size_t i = 0; i < settings->dispatcher_count; i++)
-        watch_saturation(self->topologies.current->dispatchers[i],
-                         settings->server.unready_after != 0, now);
+    bool all_collected = topology_collect(&self->topologies);
+    bool watching = watch_saturation(self, now);
     if (self->phase != NODE_SERVING)
         advance_drain(self, now);
-    return self->phase != NODE_STOPPED;
+
+    if (self->phase == NODE_STOPPED) {
+        if (self->on_stopped)
+            self->on_stopped(self);
+    } else if (!all_collected || watching || self->phase != NODE_SERVING) {
+        keep_ticking(self);
+    }
+}
+
+static bool take_name(node *self)
+{
+    json_t *string = json_string(text_escape(self->name, sizeof self->name, self->given_name));
+    self->json_name = json_dumps(string, JSON_ENCODE_ANY);
+    json_decref(string);
+    return self->json_name != NULL;
+}
+
+bool node_start(node *self, config *initial, const address *where, input_error *error)
+{
+    self->topologies.holds = (gate)GATE_INITIALIZER;
+    self->tick.on_due = on_tick;
+    if (!take_name(self) || !(self->loop = loop_create())) {
+        input_fail(error, NULL, "cannot start: %s", strerror(errno));
+        config_free(initial);
+        return false;
+    }
+    int cause = node_apply(self, initial, true);
+    if (cause)
+        return input_fail(error, NULL, "cannot start: %s", strerror(cause));
+
+    http_settings settings = http_settings_of(self);
+    self->http = http_start(self->loop, where, &settings, node_route, self, error);
+    return self->http != NULL;
 }
 
 bool node_stop(node *self)
 {
     http_stop(self->http);
-    if (self->work_in_progress > 0)
+    self->http = NULL;
+    if (self->topologies.work_in_progress > 0)
         return false;
     topology_destroy_all(&self->topologies);
+    if (self->loop)
+        loop_timer_stop(self->loop, &self->tick);
     loop_destroy(self->loop);
+    journal_clear(&self->journal);
     free(self->json_name);
-    free(self->admin_token);
     return true;
 }
+
+void node_observe(node *self)
+{
+    const http_counters *http = http_count(self->http);
+    self->observed.draining = self->phase != NODE_SERVING;
+    self->observed.generation = self->topologies.current->generation;
+    self->observed.connections = http->connections;
+    self->observed.waiting = http->waiting;
+    /* Only the loop takes and returns tickets, so counting them here needs no lock. */
+    self->observed.held = self->topologies.holds.tickets;
+}
+
+#define SEEN(member) offsetof(node, observed.member)
+const figure node_figures[] = {
+    {"draining", "spillway_draining", SEEN(draining), .type = FIGURE_FLAG,
+     .help = "Whether the server has been told to stop."},
+    {"generation", NULL, SEEN(generation), .help = "Grows with each reload, retune or reset."},
+    {"connections", "spillway_http_connections", SEEN(connections), .help = "Open connections."},
+    {"waiting", "spillway_http_waiting", SEEN(waiting), .help = "Requests waiting for their work."},
+    {"held", "spillway_http_held", SEEN(held), .help = "Requests that a release would let go."},
+    {"requests", "spillway_requests_total", offsetof(node, requests),
+     .help = "Requests to configured routes and to /dispatch."},
+    {0},
+};

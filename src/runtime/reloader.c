@@ -10,8 +10,7 @@
 
 struct reloader {
     node *target;
-    const char *const *files;
-    size_t file_count;
+    config_source source;
     spw_dispatcher *dispatcher;
     loop_timer watch_timer;
     bool requested;
@@ -29,9 +28,9 @@ struct reloader {
 static uint64_t stamp_of_files(const reloader *self)
 {
     uint64_t stamp = 0;
-    for (size_t i = 0; i < self->file_count; i++) {
+    for (size_t i = 0; i < self->source.file_count; i++) {
         struct stat file;
-        if (stat(self->files[i], &file) != 0 || !S_ISREG(file.st_mode))
+        if (stat(self->source.files[i], &file) != 0 || !S_ISREG(file.st_mode))
             continue;
         uint64_t parts[] = {file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec};
         for (size_t part = 0; part < COUNT_OF(parts); part++)
@@ -43,10 +42,11 @@ static uint64_t stamp_of_files(const reloader *self)
 /* A pipe would now read as empty, and so drop everything that it had configured. */
 static bool can_be_read_again(reloader *self)
 {
-    for (size_t i = 0; i < self->file_count; i++) {
+    for (size_t i = 0; i < self->source.file_count; i++) {
         struct stat file;
-        if (stat(self->files[i], &file) == 0 && !S_ISREG(file.st_mode))
-            return input_fail(&self->error, NULL, "%s: is not a regular file", self->files[i]);
+        if (stat(self->source.files[i], &file) == 0 && !S_ISREG(file.st_mode))
+            return input_fail(&self->error, NULL, "%s: is not a regular file",
+                              self->source.files[i]);
     }
     return true;
 }
@@ -61,7 +61,7 @@ static bool look_at_files(spw_task *task)
     if (self->attempted) {
         self->stamp_loaded = stamp;
         if (can_be_read_again(self))
-            self->loaded = config_load(self->files, self->file_count, &self->error);
+            self->loaded = config_load(&self->source, &self->error);
     }
     return true;
 }
@@ -76,7 +76,8 @@ static void start_looking(reloader *self)
 {
     if (self->held || self->target->phase != NODE_SERVING)
         return;
-    node_begin_work(self->target, self->held = self->target->topologies.current);
+    self->held = self->target->topologies.current;
+    environment_hold(&self->held->environment);
     self->attempted = self->forced = self->requested;
     self->requested = false;
     input_fail(&self->error, NULL, "no thread could be started to read the files");
@@ -85,22 +86,28 @@ static void start_looking(reloader *self)
     spw_submit(self->dispatcher, &self->look);
 }
 
-void reloader_log_warning(const char *warning)
+static void log_warning(warnings *unused, const input_error *warning)
 {
-    log_line(LOG_WARNING, NULL, "%s", warning);
+    (void)unused;
+    log_line(LOG_WARNING, NULL, "%s", warning->text);
+}
+
+void reloader_log_warnings(const config *loaded)
+{
+    config_warn(loaded, &(warnings){.report = log_warning});
 }
 
 static void apply(reloader *self, config *loaded)
 {
     if (loaded && strcmp(loaded->server.listen, node_config(self->target)->server.listen) != 0)
-        reloader_log_warning("server.listen: a change takes effect only at the next start");
-    int error = loaded ? node_apply(self->target, loaded) : 0;
+        log_line(LOG_WARNING, NULL, "server.listen: a change takes effect only at the next start");
+    int error = loaded ? node_apply(self->target, loaded, false) : 0;
     if (!loaded || error) {
         log_line(LOG_ERROR, NULL, "reload refused, the old settings stay: %s",
                  error ? strerror(error) : self->error.text);
         return;
     }
-    config_warn(node_config(self->target), reloader_log_warning);
+    reloader_log_warnings(node_config(self->target));
     log_line(LOG_INFO, NULL, "reloaded the configuration");
 }
 
@@ -110,7 +117,7 @@ static void on_looked(loop_message *message)
     if (self->attempted)
         apply(self, self->loaded);
     self->loaded = NULL;
-    node_end_work(self->target, self->held);
+    environment_release(&self->held->environment);
     self->held = NULL;
     if (self->requested)
         start_looking(self);
@@ -119,13 +126,13 @@ static void on_looked(loop_message *message)
 static void on_watch_due(loop_timer *timer)
 {
     reloader *self = CONTAINER_OF(timer, reloader, watch_timer);
-    reloader_watch(self); /* into the slot that it has just left, so this cannot fail */
+    reloader_watch(self);
     start_looking(self);
 }
 
 void reloader_watch(reloader *self)
 {
-    if (self->file_count > 0)
+    if (self->source.file_count > 0)
         loop_timer_start(self->target->loop, &self->watch_timer, spw_now() + WATCH_INTERVAL);
 }
 
@@ -135,15 +142,15 @@ void reloader_request(reloader *self)
     start_looking(self);
 }
 
-reloader *reloader_create(node *target, const char *const *files, size_t file_count)
+reloader *reloader_create(node *target, const config_source *source)
 {
     reloader *self = malloc(sizeof *self);
     if (!self)
         return NULL;
-    *self = (reloader){target, files, file_count, .watch_timer.on_due = on_watch_due,
+    *self = (reloader){target, *source, .watch_timer.on_due = on_watch_due,
                        .looked.on_delivery = on_looked};
     self->stamp_loaded = stamp_of_files(self);
-    spw_options options = topology_dispatcher_options("reloader");
+    spw_options options = dispatcher_options("reloader");
     spw_settings settings = spw_default_settings(0, 0);
     settings.keep_alive = 2 * WATCH_INTERVAL;
     if (spw_create(&self->dispatcher, &options, &settings) == 0)

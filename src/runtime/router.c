@@ -6,15 +6,42 @@
 #include <stdio.h>
 #include <string.h>
 
+static bool takes_method(const endpoint *candidate, const char *method)
+{
+    return !candidate->method || strcmp(method, candidate->method) == 0 ||
+           (strcmp(method, "HEAD") == 0 && strcmp(candidate->method, "GET") == 0);
+}
+
+/* The endpoints of one path are neighbours in their table. Returns the first of them, or NULL. */
 static const endpoint *find_endpoint(const node *self, const char *path)
 {
     for (const endpoint *const *table = self->endpoints; *table; table++) {
         for (const endpoint *candidate = *table; candidate->path; candidate++) {
-            if (text_path_matches(candidate->path, path))
+            /* No built-in path starts with a parameter, so one letter rules out most of them. */
+            if (path[0] && candidate->path[1] == path[1] &&
+                text_path_matches(candidate->path, path))
                 return candidate;
         }
     }
     return NULL;
+}
+
+static void serve_endpoint(node *server, http_exchange *exchange, const endpoint *first)
+{
+    const endpoint *each = first;
+    for (; each->path && strcmp(each->path, first->path) == 0; each++) {
+        if (takes_method(each, http_method(exchange))) {
+            each->handle(server, exchange, each);
+            return;
+        }
+    }
+    text_list methods = {""};
+    for (const endpoint *other = first; other < each; other++)
+        text_list_add(&methods, takes_method(other, "HEAD") ? "GET, HEAD" : other->method);
+    const http_field allow[] = {{"Allow", methods.text}, {0}};
+    char detail[sizeof methods.text + 64];
+    snprintf(detail, sizeof detail, "%s takes %s", first->path, methods.text);
+    http_reply_problem_with(exchange, REASON_METHOD_NOT_ALLOWED, detail, allow);
 }
 
 void node_route(void *self, http_exchange *exchange)
@@ -22,24 +49,24 @@ void node_route(void *self, http_exchange *exchange)
     node *server = self;
     const char *path = http_path(exchange);
     const endpoint *matched = find_endpoint(server, path);
-    if (!matched) {
-        if (!server->serve_configured_route(server, exchange))
-            http_reply_problem(exchange, REASON_NOT_FOUND, "nothing is at %s; GET / lists what is",
-                               text_quote(path).text);
-        return;
-    }
+    if (matched)
+        serve_endpoint(server, exchange, matched);
+    else if (!server->serve_configured_route(server, exchange))
+        http_reply_problem(exchange, REASON_NOT_FOUND, "nothing is at %s; GET / lists what is",
+                           text_quote(path).text);
+}
 
-    const char *method = http_method(exchange);
-    bool is_get = matched->method && strcmp(matched->method, "GET") == 0;
-    if (!matched->method || strcmp(method, matched->method) == 0 ||
-        (is_get && strcmp(method, "HEAD") == 0)) {
-        matched->handle(server, exchange, matched);
-        return;
+bool endpoints_reserve(const endpoint *const *tables, const char *path)
+{
+    for (const endpoint *const *table = tables; *table; table++) {
+        for (const endpoint *each = *table; each->path; each++) {
+            /* This takes in the second slash or, if there is none, the end of the string. */
+            size_t prefix = strcspn(each->path + 1, "/") + 2;
+            if (strncmp(path, each->path, prefix) == 0)
+                return true;
+        }
     }
-    const http_field allow[] = {{"Allow", is_get ? "GET, HEAD" : matched->method}, {0}};
-    char detail[128];
-    snprintf(detail, sizeof detail, "%s takes %s", matched->path, allow->value);
-    http_reply_problem_with(exchange, REASON_METHOD_NOT_ALLOWED, detail, allow);
+    return false;
 }
 
 const char *endpoint_parameter(const http_exchange *exchange)

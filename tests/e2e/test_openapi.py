@@ -12,6 +12,7 @@ from spillway_lab.stack import wait_until
 from support import hold, release
 
 CONFIG = {
+    "server": {"journal": 10},
     "dispatchers": {"tiny": {"threads": 1, "queue": 0}, "deep": {"threads": 1, "queue": "unbounded",
                                                                  "permits": 5}},
     "routes": {
@@ -108,6 +109,7 @@ def api(serve_for_module, postgres):
 EXCHANGES = [
     ("GET /", 200), ("GET /openapi.json", 200), ("GET /metrics", 200), ("GET /livez", 200),
     ("GET /readyz", 200), ("GET /health", 200), ("GET /admin/state", 200),
+    ("GET /admin/requests?since=0", 200), ("POST /admin/reset", 200),
     ("POST /admin/release", 200), ("POST /admin/release", 401, None, {}),
     ("GET /", 200, None, {"Accept": "text/html"}), ("GET /admin/dashboard/main.js", 200),
     ("GET /admin/dashboard/style.css", 200), ("GET /admin/dashboard/icon.svg", 200),

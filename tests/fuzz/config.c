@@ -12,22 +12,24 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
     return unsetenv("DATABASE_URL");
 }
 
-static void check_warning(const char *warning)
+static void check_warning(warnings *unused, const input_error *warning)
 {
-    REQUIRE(strlen(warning) > 0);
+    (void)unused;
+    REQUIRE(strlen(warning->text) > 0);
 }
 
 /* What /admin/state shows must be accepted by a PATCH, and change nothing. */
 static void check_round_trip(const config *read, size_t index)
 {
-    const dispatcher_config *dispatcher = &read->dispatchers[index];
-    REQUIRE(dispatcher->settings.policy == SPW_FALLBACK ||
-            !spw_settings_error(&dispatcher->settings));
+    const declaration *declared = &read->resources.items[index];
+    const resource_kind *kind = declared->kind;
+    const spw_settings *settings = &((dispatcher_config *)declared->settings)->settings;
+    REQUIRE(settings->policy == SPW_FALLBACK || !spw_settings_error(settings));
     input_error error;
-    json_t *written = schema_write(dispatcher_schema, dispatcher);
-    config *patched = config_patch(read, "dispatchers", dispatcher->name, written, &error);
+    json_t *written = schema_write(kind->schema, declared->settings);
+    config *patched = config_patch(read, kind, declared->name, written, &error);
     REQUIRE(patched);
-    json_t *rewritten = schema_write(dispatcher_schema, &patched->dispatchers[index]);
+    json_t *rewritten = schema_write(kind->schema, patched->resources.items[index].settings);
     REQUIRE(json_equal(written, rewritten));
     json_decref(rewritten);
     json_decref(written);
@@ -39,8 +41,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     input_error error;
     config *read = config_parse((const char *)data, size, &error);
     if (read) {
-        config_warn(read, check_warning);
-        check_round_trip(read, read->dispatcher_count - 1);
+        config_warn(read, &(warnings){.report = check_warning});
+        check_round_trip(read, declarations_count(&read->resources, &dispatcher_kind) - 1);
+        json_decref(config_write(read));
         config_free(read);
     } else {
         REQUIRE(!error.out_of_memory && strlen(error.text) > 0);

@@ -25,7 +25,9 @@ static struct sockaddr_in listener = {.sin_family = AF_INET};
 static void start_node(void)
 {
     static const char routes[] = "routes: {'/orders/{id}/lines/{line}': {}, /orders/new: {}}";
-    server = (node){.endpoints = endpoints, .serve_configured_route = routes_serve_configured};
+    server = (node){.given_name = "fuzz",
+                    .endpoints = endpoints,
+                    .serve_configured_route = routes_serve_configured};
     input_error error;
     address any_port;
     config *settings = config_parse(routes, strlen(routes), &error);
@@ -39,9 +41,10 @@ static void stop_node_now(void)
 {
     node_drain(&server);
     node_drain(&server);
-    do
-        server.next_tick = 0;
-    while (node_turn(&server));
+    while (server.phase != NODE_STOPPED) {
+        loop_timer_start(server.loop, &server.tick, spw_now());
+        http_turn(server.http, 0);
+    }
     REQUIRE(node_stop(&server));
 }
 
@@ -115,7 +118,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int fd = send_request((const char *)data, length);
     check_reply(await_reply(fd));
     close(fd);
-    if (server.work_in_progress > 0) {
+    if (server.topologies.work_in_progress > 0) {
         stop_node_now();
         start_node();
     }

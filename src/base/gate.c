@@ -1,6 +1,4 @@
-#include "runtime/gate.h"
-
-#include "dispatch/spillway.h"
+#include "base/gate.h"
 
 typedef struct gate_waiter {
     LIST_ENTRY(gate_waiter) link;
@@ -9,45 +7,45 @@ typedef struct gate_waiter {
 
 uint64_t gate_take_ticket(gate *self)
 {
-    pthread_mutex_lock(&self->lock);
+    spw_mutex_lock(&self->lock);
     self->tickets++;
     uint64_t ticket = self->releases;
-    pthread_mutex_unlock(&self->lock);
+    spw_mutex_unlock(&self->lock);
     return ticket;
 }
 
 void gate_return_ticket(gate *self, uint64_t ticket)
 {
-    pthread_mutex_lock(&self->lock);
+    spw_mutex_lock(&self->lock);
     self->tickets -= ticket == self->releases;
-    pthread_mutex_unlock(&self->lock);
+    spw_mutex_unlock(&self->lock);
 }
 
 bool gate_wait(gate *self, uint64_t ticket, parker *waiter)
 {
     gate_waiter entry = {.parker = waiter};
     bool interrupted = false;
-    pthread_mutex_lock(&self->lock);
+    spw_mutex_lock(&self->lock);
     LIST_INSERT_HEAD(&self->waiters, &entry, link);
     while (self->releases == ticket && !interrupted) {
-        pthread_mutex_unlock(&self->lock);
+        spw_mutex_unlock(&self->lock);
         interrupted = parker_wait(waiter, SPW_FOREVER) == PARK_INTERRUPTED;
-        pthread_mutex_lock(&self->lock);
+        spw_mutex_lock(&self->lock);
     }
     LIST_REMOVE(&entry, link);
-    pthread_mutex_unlock(&self->lock);
+    spw_mutex_unlock(&self->lock);
     return !interrupted;
 }
 
 uint32_t gate_release(gate *self)
 {
-    pthread_mutex_lock(&self->lock);
+    spw_mutex_lock(&self->lock);
     uint32_t released = self->tickets;
     self->tickets = 0;
     self->releases++;
     gate_waiter *entry;
     LIST_FOREACH (entry, &self->waiters, link)
         parker_notify(entry->parker);
-    pthread_mutex_unlock(&self->lock);
+    spw_mutex_unlock(&self->lock);
     return released;
 }

@@ -1,21 +1,21 @@
 /* Where held requests wait for POST /admin/release. The lock may be held over a parker's. */
-#ifndef RUNTIME_GATE_H
-#define RUNTIME_GATE_H
+#ifndef BASE_GATE_H
+#define BASE_GATE_H
 
 #include "base/parker.h"
 
 #include <sys/queue.h>
 
 typedef struct {
-    pthread_mutex_t lock;
+    spw_mutex lock;
     uint64_t releases;
     uint32_t tickets; /* taken since the last release, and not given back */
     LIST_HEAD(, gate_waiter) waiters;
 } gate;
 
-#define GATE_INITIALIZER                  \
-    {                                     \
-        .lock = PTHREAD_MUTEX_INITIALIZER \
+#define GATE_INITIALIZER              \
+    {                                 \
+        .lock = SPW_MUTEX_INITIALIZER \
     }
 
 /* A request takes its ticket on arrival, so that a release counts even while it is queued. */

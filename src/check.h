@@ -1,0 +1,16 @@
+/* The commands that start no server. Each returns the exit status. */
+#ifndef CHECK_H
+#define CHECK_H
+
+#include "arguments.h"
+#include "config/config.h"
+
+enum { EXIT_USAGE = 2 };
+
+int check_config(const config_source *source, const arguments *given);
+int print_schema(void);
+
+/* Prints the error. Returns `status`, or EXIT_FAILURE if the error was a lack of memory. */
+int complain(int status, const input_error *error);
+
+#endif

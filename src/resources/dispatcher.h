@@ -1,0 +1,66 @@
+/* A dispatcher as a resource: its settings (dispatcher_settings.c), and the running one. */
+#ifndef RESOURCES_DISPATCHER_H
+#define RESOURCES_DISPATCHER_H
+
+#include "resources/resource.h"
+
+#define DEFAULT_DISPATCHER "default-dispatcher"
+#define COORDINATOR "lab-coordinator"
+
+enum { DISPATCHER_THREADS_MAX = 4096 };
+
+extern const resource_kind dispatcher_kind;
+
+typedef struct {
+    spw_settings settings; /* whose own `fallback` is NULL */
+    const char *fallback;
+    size_t fallback_index;
+} dispatcher_config;
+
+extern const field dispatcher_schema[];
+const char *dispatcher_policy_name(int value);
+
+bool dispatcher_check(void *config, const key_path *at, input_error *error);
+bool dispatcher_check_together(const declaration_list *all, input_error *error);
+void dispatcher_warn(const void *config, const key_path *at, warnings *out);
+
+/* The most tasks that its own threads will ever run at once. */
+uint32_t dispatcher_concurrency(const spw_settings *settings);
+
+/* How many tasks can wait for those threads, or SPW_UNBOUNDED. */
+uint32_t dispatcher_places(const spw_settings *settings);
+
+/* This is its spw_dispatcher's context. */
+typedef struct {
+    resource resource;
+    spw_dispatcher *dispatcher;
+
+    /* Any thread may add to these. */
+    histogram queue_wait, run_time;
+    _Atomic uint64_t wasted, refusals[REASON_COUNT];
+
+    /* The rest is for the loop's thread. */
+    int64_t saturated_since; /* 0 while it is not saturated */
+    uint64_t overflow_seen;
+    struct {
+        spw_ledger ledger;
+        uint64_t threads, idle_threads, largest_threads, max_threads, queue;
+        uint64_t on_caller, permits_free, full;
+    } observed;
+} live_dispatcher;
+
+static inline live_dispatcher *as_dispatcher(resource *self)
+{
+    return (live_dispatcher *)self;
+}
+
+/* What every dispatcher in the server is created with, a probe's private ones included. */
+spw_options dispatcher_options(const char *name);
+
+/* Any thread. Adds an ended task to the histograms of the live dispatcher that had it. */
+void dispatcher_record_timing(const spw_task *task);
+
+/* Call regularly to keep `saturated_since`. A `queue_wait_max` of 0 sets no limit on the wait. */
+void dispatcher_watch_saturation(live_dispatcher *self, int64_t queue_wait_max, int64_t now);
+
+#endif

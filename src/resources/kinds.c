@@ -1,0 +1,9 @@
+/* Every kind of resource, in the order in which configs, the state and the metrics have them. */
+#include "resources/cache.h"
+#include "resources/dispatcher.h"
+#include "resources/lock.h"
+#include "resources/pool.h"
+
+const resource_kind *const resource_kinds[] = {
+    &dispatcher_kind, &pool_kind, &lock_kind, &cache_kind, NULL,
+};

@@ -1,0 +1,63 @@
+#include "steps/connection.h"
+
+#include <inttypes.h>
+
+bool connection_resolve(step *self, work_reader reader, const key_path *at)
+{
+    const char *name = ((pool_step *)self)->pool;
+    return declarations_refer(reader.resources, &pool_kind, name ? name : reader.pool,
+                              &self->resource, AT_KEY(at, "pool"), reader.error);
+}
+
+pg_connection *connection_acquire(const step *self, execution *context)
+{
+    resource *pool = execution_resource(context, self);
+    pg_connection *connection;
+    pg_message message;
+    reason why = pool_acquire(pool, &context->parker, &connection, &context->pool_wait, &message);
+    return execution_check(context, why, pool, message.text) ? connection : NULL;
+}
+
+bool connection_run_query(const step *self, execution *context, connection_query *query)
+{
+    const held_connection *held = context->connections;
+    while (held && held->pool != self->resource)
+        held = held->outer;
+    pg_connection *connection = held ? held->connection : connection_acquire(self, context);
+    if (!connection)
+        return false;
+
+    resource *pool = execution_resource(context, self);
+    pg_message message;
+    context->step_began = true;
+    reason why = query(self, context, connection, &message);
+    if (!held)
+        pg_release(pool_connections(pool), connection);
+    return execution_check(context, why, pool, message.text);
+}
+
+void connection_review(const step *self, review *context)
+{
+    const declaration *pool = review_resource(context, self->resource);
+    uint32_t connections = ((const pg_settings *)pool->settings)->size;
+    uint32_t threads = dispatcher_concurrency(review_dispatcher(context, context->dispatcher));
+    review_refusable_step(context);
+    if (threads > connections)
+        review_warn(context,
+                    "%s has more threads (%" PRIu32 ") than pool %s has connections (%" PRIu32
+                    "), so the wait hides in the pool instead of the queue; bring the two closer, "
+                    "or bound the wait with maxWaiters and acquireTimeout",
+                    review_resource(context, context->dispatcher)->name, threads, pool->name,
+                    connections);
+}
+
+double connection_estimate_query(const step *self, review *context)
+{
+    /* The query needs no connection of its own if its task took one after it began. */
+    const held_resource *held = context->held;
+    while (held->index != self->resource && held->index != context->dispatcher)
+        held = held->outer;
+    if (held->index != self->resource)
+        connection_review(self, context);
+    return review_timed_step(self, context);
+}

@@ -1,0 +1,92 @@
+/*
+ * An execution is one list of steps being carried out: its task, and the child tasks that it waits
+ * for. Only one of those runs at a time, so they share the members without a lock. The loop reads
+ * the members only after the task has ended.
+ */
+#ifndef STEPS_EXECUTION_H
+#define STEPS_EXECUTION_H
+
+#include "resources/dispatcher.h"
+#include "steps/environment.h"
+#include "steps/step.h"
+
+typedef struct {
+    reason reason;                    /* REASON_NONE until a step has failed */
+    const resource *culprit;          /* the pool, dependency or lock at fault, or NULL */
+    const spw_dispatcher *refused_by; /* with `saturation`, if a child task was refused */
+    spw_saturation saturation;
+    char message[200];
+} step_failure;
+
+/* spw_cancel or spw_expire. */
+typedef bool task_stopper(spw_task *task);
+
+struct execution {
+    spw_task task;
+    environment *environment; /* held from execution_init to execution_destroy */
+    const step *work;
+    uint64_t random; /* the state of its seeded draws */
+    uint64_t hold_ticket;
+    parker parker; /* every wait goes through this */
+
+    /* The loop sets this when the client stops waiting. Whoever counts the waste clears it. */
+    _Atomic(live_dispatcher *) waste_account;
+
+    /* The lock guards the two members after it. A thread that holds it may take a dispatcher's
+     * lock, or the lock of an execution that this one is submitting. */
+    spw_mutex lock;
+    task_stopper *stopped_by; /* NULL until the execution is stopped */
+    struct awaited_task *awaited;
+
+    const struct held_connection *connections; /* those that the running task holds */
+    bool step_began;                           /* from here on, a retry could repeat an effect */
+    int64_t pool_wait, dependency_wait;
+    reason degraded_by; /* a failure that a step recovered from, as onFailure does */
+    step_failure failure;
+};
+
+/* The caller then sets task.on_done and submits the task. Every wait ends at `limit`. */
+void execution_init(execution *self, environment *held, const step *work, uint64_t random,
+                    int64_t limit);
+void execution_destroy(execution *self);
+
+/* Readies an execution that was refused, and never stopped, for other work. */
+void execution_restart(execution *self, const step *work);
+
+/* Stops the task and its children. Returns false if the task has already ended or been stopped. */
+bool execution_stop(execution *self, task_stopper *stop);
+
+/* Counts the execution as wasted if its client has gone, unless that has been counted already. */
+void execution_count_waste(execution *self);
+
+/* ---- For the steps, on the execution's own threads ---- */
+
+/* Returns false at the first step that fails or is interrupted. */
+bool execution_run(execution *self, const step *work);
+
+static inline resource *execution_resource(const execution *self, const step *user)
+{
+    return self->environment->resources[user->resource];
+}
+
+static inline int64_t execution_draw(execution *self, const distribution *time)
+{
+    return distribution_draw(time, &self->random);
+}
+
+/* Records why a step failed, unless that is REASON_NONE or REASON_INTERRUPTED. Returns whether it
+ * is REASON_NONE. `culprit` and `message` may be NULL. */
+bool execution_check(execution *self, reason why, const resource *culprit, const char *message);
+
+/* Records why a child task did not complete. Returns false. */
+bool execution_fail_for_child(execution *self, const spw_result *child);
+
+/* Each of these two stops the child if the execution is stopped before the call returns. */
+
+/* Runs the work in a task on the dispatcher, and waits for it. */
+bool execution_call(execution *self, spw_dispatcher *dispatcher, const step *work);
+
+/* Submits another execution, and returns what spw_submit does. */
+spw_outcome execution_submit(execution *self, spw_dispatcher *dispatcher, execution *child);
+
+#endif

@@ -1,0 +1,66 @@
+#include "steps/review.h"
+
+#include "resources/dispatcher.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+double review_work(review *self, const step *work)
+{
+    double mean = 0;
+    for (const step *each = work; each; each = each->next)
+        mean += each->kind->estimate(each, self);
+    return mean;
+}
+
+double review_work_holding(review *self, const step *work, size_t index)
+{
+    const held_resource held = {index, self->held};
+    self->held = &held;
+    double mean = review_work(self, work);
+    self->held = held.outer;
+    return mean;
+}
+
+bool review_holds(const review *self, size_t index)
+{
+    const held_resource *held = self->held;
+    while (held && held->index != index)
+        held = held->outer;
+    return held != NULL;
+}
+
+double review_timed_step(const step *self, review *context)
+{
+    context->step_began = true;
+    return distribution_mean(&self->time);
+}
+
+void review_refusable_step(review *self)
+{
+    self->refused_after_step |= self->step_began;
+}
+
+void review_warn(review *self, const char *format, ...)
+{
+    char message[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    if (json_object_get(self->said, message))
+        return;
+    json_object_set_new(self->said, message, json_true());
+    warnings_add(self->out, self->at, "%s", message);
+}
+
+const spw_settings *review_dispatcher(const review *self, size_t index)
+{
+    return &((const dispatcher_config *)review_resource(self, index)->settings)->settings;
+}
+
+bool review_queue_times_out(const review *self, size_t index)
+{
+    int64_t timeout = review_dispatcher(self, index)->queue_timeout;
+    return timeout != 0 && timeout <= self->deadline;
+}

@@ -1,0 +1,26 @@
+/* What `call` and `submit` have in common: work for a task on a named dispatcher. */
+#ifndef STEPS_TASK_H
+#define STEPS_TASK_H
+
+#include "steps/execution.h"
+#include "steps/review.h"
+
+typedef struct {
+    step step;
+    const char *dispatcher;
+    json_t *work;
+} task_step;
+
+extern const field task_schema[];
+
+bool task_resolve(step *self, work_reader reader, const key_path *at);
+
+/* Reviews the work as its own dispatcher runs it, and returns how long it holds that thread. */
+double task_review(const step *self, review *context);
+
+static inline spw_dispatcher *task_dispatcher(const step *self, const execution *context)
+{
+    return as_dispatcher(execution_resource(context, self))->dispatcher;
+}
+
+#endif
