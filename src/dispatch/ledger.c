@@ -38,7 +38,7 @@ void spw_end(spw_dispatcher *d, spw_task *task, spw_outcome outcome, spw_reason 
     task->result.outcome = outcome;
     task->result.reason = reason;
     task->result.dispatcher = d;
-    if (d->options.timing && task->result.ended_at == 0)
+    if (d->options.timing && task->result.ended_at == 0 && task->internal.phase != ARRIVING)
         task->result.ended_at = spw_now();
     if (task->internal.in_flight_at_admission != 0)
         finish_sample(d, task);

@@ -155,8 +155,8 @@ typedef struct spw_result {
     spw_dispatcher *dispatcher; /* where it ended: the fallback, if it was diverted */
     int64_t submitted_at;       /* these three are spw_now() readings, if `timing` is on */
     int64_t started_at;         /* 0 if it never ran */
-    int64_t ended_at;
-    spw_saturation saturation; /* at the moment of refusal, if it was refused */
+    int64_t ended_at;           /* 0 if it ended on arrival, without waiting or running */
+    spw_saturation saturation;  /* at the moment of refusal, if it was refused */
     char thread[SPW_THREAD_NAME_SIZE];
 } spw_result;
 

@@ -146,6 +146,9 @@ TEST(the_oldest_is_found_across_priorities)
     spw_cancel(&jobs[1].task);
     assert_in_range(oldest->ended_at, before, spw_now());
     assert_int_equal(oldest->started_at, 0);
+
+    spw_shutdown(d);
+    assert_int_equal(submit(d)->task.result.ended_at, 0);
 }
 
 int main(void)
