@@ -76,15 +76,18 @@ static bool open_burst(harness *burst, spw_policy policy)
            harness_open(burst, "lab-batch", settings);
 }
 
+const field batch_parameters[] = {
+    {"tasks", FIELD_COUNT, offsetof(batch_query, tasks), .min = 1, .max = TASKS_MAX,
+     .by_default = "50000", .help = "The size of the burst"},
+    {"policy", FIELD_CHOICE, offsetof(batch_query, policy), .choice = dispatcher_policy_name,
+     .by_default = "discard", .help = "What the dispatcher does when it is full"},
+    {0},
+};
+
 json_t *probe_batch(probe *self)
 {
-    static const field schema[] = {
-        {"tasks", FIELD_COUNT, offsetof(batch_query, tasks), .min = 1, .max = TASKS_MAX},
-        {"policy", FIELD_CHOICE, offsetof(batch_query, policy), .choice = dispatcher_policy_name},
-        {0},
-    };
-    batch_query query = {50000, SPW_DISCARD};
-    if (!probe_read(self, schema, &query))
+    batch_query query = {0};
+    if (!probe_read(self, batch_parameters, &query))
         return NULL;
     size_t memory = harness_memory(TASKS_AT_ONCE) + query.tasks * sizeof(record);
     if (!probe_reserve(self,

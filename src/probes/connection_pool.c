@@ -12,12 +12,15 @@ typedef struct {
     int64_t sleep;
 } pool_query;
 
-#define QUERY(member) offsetof(pool_query, member)
-static const field schema[] = {
-    {"threads", FIELD_COUNT, QUERY(threads), .min = 1, .max = 64},
-    {"connections", FIELD_COUNT, QUERY(connections), .min = 1, .max = SESSIONS_MAX},
-    {"tasks", FIELD_COUNT, QUERY(tasks), .min = 1, .max = 1024},
-    {"sleep", FIELD_DURATION, QUERY(sleep), .min = SPW_MILLISECOND, .max = SESSIONS_SLEEP_MAX},
+const field connection_pool_parameters[] = {
+    {"threads", FIELD_COUNT, offsetof(pool_query, threads), .min = 1, .max = 64, .by_default = "4",
+     .help = "The dispatcher's threads"},
+    {"connections", FIELD_COUNT, offsetof(pool_query, connections), .min = 1, .max = SESSIONS_MAX,
+     .by_default = "2", .help = "The pool's size"},
+    {"tasks", FIELD_COUNT, offsetof(pool_query, tasks), .min = 1, .max = 1024, .by_default = "4",
+     .help = "How many tasks run one query each"},
+    {"sleep", FIELD_DURATION, offsetof(pool_query, sleep), .min = SPW_MILLISECOND,
+     .max = SESSIONS_SLEEP_MAX, .by_default = "500ms", .help = "How long each query sleeps"},
     {0},
 };
 
@@ -50,8 +53,8 @@ static json_t *run_queries(sessions *database, harness *queries)
 
 json_t *probe_connection_pool(probe *self)
 {
-    pool_query query = {4, 2, 4, 500 * SPW_MILLISECOND};
-    if (!probe_read(self, schema, &query) || !check_run_time(self, &query))
+    pool_query query = {0};
+    if (!probe_read(self, connection_pool_parameters, &query) || !check_run_time(self, &query))
         return NULL;
     sessions database = {self, .sleep = query.sleep};
     harness queries = {self, query.tasks, .context = &database};

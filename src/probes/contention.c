@@ -44,16 +44,17 @@ static json_t *try_arrangement(sessions *database, bool shared)
     return report;
 }
 
+const field contention_parameters[] = {
+    {"sleep", FIELD_DURATION, offsetof(sessions, sleep), .min = SPW_MILLISECOND,
+     .max = SESSIONS_SLEEP_MAX, .by_default = "1.5s", .help = "How long each query sleeps"},
+    {0},
+};
+
 json_t *probe_contention(probe *self)
 {
-    static const field schema[] = {
-        {"sleep", FIELD_DURATION, offsetof(sessions, sleep), SPW_MILLISECOND,
-         .max = SESSIONS_SLEEP_MAX},
-        {0},
-    };
-    sessions database = {self, .sleep = 1500 * SPW_MILLISECOND};
+    sessions database = {.probe = self};
     json_t *report = NULL;
-    if (probe_read(self, schema, &database) &&
+    if (probe_read(self, contention_parameters, &database) &&
         sessions_open(&database, QUERIES, (probe_needs){{[PROBE_THREADS] = QUERIES + QUERIES}})) {
         report = json_pack("{so}", "shared", try_arrangement(&database, true));
         json_object_set_new(report, "dedicated", try_arrangement(&database, false));

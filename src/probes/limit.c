@@ -165,16 +165,20 @@ static json_t *report_on(trial *self)
                      "terminated", last.terminated, "final", harness_describe_final(&last));
 }
 
+const field limit_parameters[] = {
+    {"variant", FIELD_CHOICE, offsetof(trial, variant), .choice = variant_name,
+     .by_default = "blocking", .help = "Where the limit is enforced"},
+    {"limit", FIELD_COUNT, offsetof(trial, limit), .min = 1, .max = LIMIT_MAX, .by_default = "10",
+     .help = "How many tasks may run at once"},
+    {"tasks", FIELD_COUNT, offsetof(trial, tasks), .min = 1, .max = TASKS_MAX, .by_default = "100",
+     .help = "How many tasks to submit; the nested variant submits `limit`"},
+    {0},
+};
+
 json_t *probe_limit(probe *self)
 {
-    static const field schema[] = {
-        {"variant", FIELD_CHOICE, offsetof(trial, variant), .choice = variant_name},
-        {"limit", FIELD_COUNT, offsetof(trial, limit), .min = 1, .max = LIMIT_MAX},
-        {"tasks", FIELD_COUNT, offsetof(trial, tasks), .min = 1, .max = TASKS_MAX},
-        {0},
-    };
-    trial limited = {BLOCKING, .limit = 10, .tasks = 100};
-    if (!probe_read(self, schema, &limited))
+    trial limited = {0};
+    if (!probe_read(self, limit_parameters, &limited))
         return NULL;
     bool nested = limited.variant == NESTED;
     if (nested)

@@ -10,12 +10,15 @@ static const char *jdk_policy_name(int value)
     return value <= SPW_DISCARD_OLDEST ? spw_policy_name((spw_policy)value) : NULL;
 }
 
-static const field overrides[] = {
-    {"threads", FIELD_COUNT, offsetof(spw_settings, threads), .min = 1, .max = THREADS_MAX},
-    {"queue", FIELD_COUNT, offsetof(spw_settings, queue), .max = QUEUE_MAX},
-    {"policy", FIELD_CHOICE, offsetof(spw_settings, policy), .choice = jdk_policy_name},
+const field overflow_parameters[] = {
+    {"threads", FIELD_COUNT, offsetof(spw_settings, threads), .min = 1, .max = THREADS_MAX,
+     .help = "Overrides both threads and maxThreads"},
+    {"queue", FIELD_COUNT, offsetof(spw_settings, queue), .max = QUEUE_MAX,
+     .help = "Overrides the queue"},
+    {"policy", FIELD_CHOICE, offsetof(spw_settings, policy), .choice = jdk_policy_name,
+     .help = "Overrides the policy"},
     {"permits", FIELD_COUNT, offsetof(spw_settings, permits), .min = 1, .max = WAITERS_MAX,
-     .may_be_none = true},
+     .may_be_none = true, .help = "Overrides the most tasks in flight"},
     {0},
 };
 
@@ -23,7 +26,7 @@ static bool apply_query(probe *self, spw_settings *settings)
 {
     uint32_t configured_threads = settings->threads;
     settings->threads = 0;
-    if (!probe_read(self, overrides, settings))
+    if (!probe_read(self, overflow_parameters, settings))
         return false;
     if (settings->threads > 0)
         settings->max_threads = settings->threads;

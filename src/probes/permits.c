@@ -101,18 +101,18 @@ static json_t *take_every_path(path_trial *self, uint32_t limit)
     return json_pack("{si so}", "limit", limit, "paths", seen);
 }
 
+const field permits_parameters[] = {
+    {"limit", FIELD_COUNT, offsetof(spw_settings, permits), .min = TASKS_PER_PATH,
+     .max = WAITERS_MAX, .by_default = "3", .help = "The dispatcher's permits"},
+    {0},
+};
+
 json_t *probe_permits(probe *self)
 {
-    static const field schema[] = {
-        {"limit", FIELD_COUNT, offsetof(spw_settings, permits), .min = TASKS_PER_PATH,
-         .max = WAITERS_MAX},
-        {0},
-    };
     spw_settings settings = spw_default_settings(1, 1);
     settings.policy = SPW_CALLER_RUNS;
-    settings.permits = TASKS_PER_PATH;
     path_trial trial = {.harness = {self, COUNT_OF(paths) * TASKS_PER_PATH, .context = &trial}};
-    bool ready = probe_read(self, schema, &settings) &&
+    bool ready = probe_read(self, permits_parameters, &settings) &&
                  probe_reserve(self, (probe_needs){{[PROBE_THREADS] = 2}}) &&
                  harness_open(&trial.harness, "lab-permits", settings);
     json_t *report = ready ? take_every_path(&trial, settings.permits) : NULL;

@@ -117,15 +117,17 @@ static bool sum_squares(harness_task *task)
     return true;
 }
 
+const field cpu_parameters[] = {
+    {"n", FIELD_COUNT, offsetof(trial, n), .min = 1, .max = CPU_N_MAX, .by_default = "100000",
+     .help = "The last number to square"},
+    {0},
+};
+
 json_t *probe_cpu(probe *self)
 {
-    static const field schema[] = {
-        {"n", FIELD_COUNT, offsetof(trial, n), .min = 1, .max = CPU_N_MAX},
-        {0},
-    };
-    trial both = {.n = 100000};
+    trial both = {0};
     json_t *report = NULL;
-    if (probe_read(self, schema, &both) && place_both(&both, self, sum_squares)) {
+    if (probe_read(self, cpu_parameters, &both) && place_both(&both, self, sum_squares)) {
         report = conclude(&both, "result", both.sums);
         json_object_set_new(report, "n", json_integer(both.n));
     }

@@ -26,11 +26,16 @@ static json_t *try_policy(probe *self, spw_policy policy, uint32_t tasks)
     return outcomes;
 }
 
+const field policies_parameters[] = {
+    {"tasks", FIELD_COUNT, .min = 1, .max = 10000, .by_default = "10",
+     .help = "The size of the burst"},
+    {0},
+};
+
 json_t *probe_policies(probe *self)
 {
-    static const field schema[] = {{"tasks", FIELD_COUNT, .min = 1, .max = 10000}, {0}};
-    uint32_t tasks = 10;
-    if (!probe_read(self, schema, &tasks) ||
+    uint32_t tasks = 0;
+    if (!probe_read(self, policies_parameters, &tasks) ||
         !probe_reserve(
             self, (probe_needs){{[PROBE_THREADS] = 1, [PROBE_MEMORY] = harness_memory(tasks)}}))
         return NULL;

@@ -43,6 +43,11 @@ typedef json_t *experiment(probe *self);
 experiment probe_placement, probe_cpu, probe_pekko, probe_abort, probe_contention,
     probe_connection_pool, probe_policies, probe_batch, probe_limit, probe_permits, probe_script;
 
+/* Their query parameters. */
+extern const field cpu_parameters[], overflow_parameters[], contention_parameters[],
+    connection_pool_parameters[], policies_parameters[], batch_parameters[], limit_parameters[],
+    permits_parameters[];
+
 /* Any thread may call these three. They return false, for `return probe_fail(...)`. */
 bool probe_fail(probe *self, reason why, const char *format, ...) PRINTF_LIKE(3);
 bool probe_fail_on_input(probe *self, const input_error *error);
@@ -53,7 +58,7 @@ static inline bool probe_has_stopped(probe *self)
     return parker_is_interrupted(&self->parker);
 }
 
-/* Reads the query over the defaults in `parameters`. */
+/* Reads the query into `parameters`, or fails the probe. */
 bool probe_read(probe *self, const field *schema, void *parameters);
 
 /* Waits for a share of the budget, which is the probe's until it is released. Call it once. */

@@ -194,34 +194,33 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
     spw_submit(coordinator, &self->task); /* the config allows no policy there but abort */
 }
 
-#define PROBE(method, path, run, summary)                                \
-    {                                                                    \
-        method, path, serve_probe, summary, .data = &(experiment *const) \
-        {                                                                \
-            (run)                                                        \
-        }                                                                \
-    }
+/* clang-format off */
+#define PROBE(method, path, run, query, summary) \
+    {method, path, serve_probe, summary, &(experiment *const){run}, query}
+/* clang-format on */
 
 const endpoint probe_endpoints[] = {
-    PROBE("GET", "/async/placement", probe_placement,
+    PROBE("GET", "/async/placement", probe_placement, NULL,
           "Which thread runs a task on the default dispatcher, and on a dedicated one"),
-    PROBE("GET", "/async/cpu", probe_cpu, "The same sum of squares on both dispatchers: ?n="),
-    PROBE("GET", "/async/pekko", probe_pekko,
+    PROBE("GET", "/async/cpu", probe_cpu, cpu_parameters,
+          "The same sum of squares on both dispatchers: ?n="),
+    PROBE("GET", "/async/pekko", probe_pekko, overflow_parameters,
           "Overflow a copy of lab-blocking-dispatcher: ?threads=, queue=, policy=, permits="),
-    PROBE("GET", "/async/abort", probe_abort,
+    PROBE("GET", "/async/abort", probe_abort, overflow_parameters,
           "Overflow a copy of lab-abort: ?threads=, queue=, policy=, permits="),
-    PROBE("GET", "/async/contention", probe_contention,
+    PROBE("GET", "/async/contention", probe_contention, contention_parameters,
           "Light tasks beside pg_sleep, on a shared dispatcher and a dedicated one: ?sleep="),
-    PROBE("GET", "/async/connection-pool", probe_connection_pool,
+    PROBE("GET", "/async/connection-pool", probe_connection_pool, connection_pool_parameters,
           "Where queries wait: ?threads=, connections=, tasks=, sleep="),
-    PROBE("GET", "/async/policies", probe_policies,
+    PROBE("GET", "/async/policies", probe_policies, policies_parameters,
           "The same burst under each of the JDK's four policies: ?tasks="),
-    PROBE("GET", "/async/batch", probe_batch,
+    PROBE("GET", "/async/batch", probe_batch, batch_parameters,
           "Reconcile a burst's records with the ledger: ?tasks=, policy="),
-    PROBE("GET", "/async/limit", probe_limit,
+    PROBE("GET", "/async/limit", probe_limit, limit_parameters,
           "Five ways to limit concurrency: ?variant=, limit=, tasks="),
-    PROBE("GET", "/async/permits", probe_permits, "Permits come back on every path: ?limit="),
-    PROBE("POST", "/async/script", probe_script,
+    PROBE("GET", "/async/permits", probe_permits, permits_parameters,
+          "Permits come back on every path: ?limit="),
+    PROBE("POST", "/async/script", probe_script, NULL,
           "Drive a private dispatcher step by step, and see each state"),
     {0},
 };
