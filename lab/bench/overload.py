@@ -1,19 +1,14 @@
 """Open-loop load past capacity: does the server stay useful, and refuse what theory says?"""
 
-import gc
-import heapq
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from itertools import count
 
+from spillway_lab.engine import Clock, Outcome, Result, Window, play, play_against
 from spillway_lab.errors import RunError
-from spillway_lab.load.generator import send_load
-from spillway_lab.load.loop import run_async
-from spillway_lab.load.measures import generator_warning, percentile, summarise
-from spillway_lab.load.plan import Client, Route, Stage
-from spillway_lab.load.records import Request
+from spillway_lab.scenario.load import Client, Route, Stage
+from spillway_lab.scenario.model import Variant
+from spillway_lab.scenario.services import Service
 from spillway_lab.stack import Node
 
 from .figures import Figure, Plan, Table
@@ -57,69 +52,44 @@ def measure(plan: Plan) -> Iterator[Table]:
 
 
 def flood(node: Node, seconds: float, seed: int) -> tuple[float, ...]:
-    """The whole flood takes most of a core to send, and that generator's latencies would be its
-    own. So a process with time to spare sends a tenth of it, and does the timing."""
-    path = f"/dispatch/flood?sleep={FLOOD_SERVICE}s"
-    with ProcessPoolExecutor(1) as other_process:
-        bulk = other_process.submit(
-            offer, node.url, -seed, [poisson("work", path, 9 * FLOOD_CAPACITY, seconds)])
-        timed = offer(node.url, seed, [
-            poisson("work", path, FLOOD_CAPACITY, seconds),
-            poisson("livez", "/livez", LIVEZ_RATE, seconds),
-        ])
-    work = [request for request in timed + bulk.result() if request.client == "work"]
-    return (
-        summarise(work, SETTLING, seconds).goodput / FLOOD_CAPACITY,
-        p99_ms(request.latency for request in timed if request.client == "livez"),
-        p99_ms(request.latency for request in timed if was_refused(request)),
-        p99_ms(request.lateness for request in timed),
+    clients = [
+        poisson("work", f"/dispatch/flood?sleep={FLOOD_SERVICE}s", 10 * FLOOD_CAPACITY, seconds),
+        poisson("livez", "/livez", LIVEZ_RATE, seconds),
+    ]
+    settled = Window("work", start=SETTLING)
+    result = checked(play_against(node.url, Variant(clients, seed=seed), [settled]))
+    p99s = (
+        result.summaries[Window("livez")].p99,
+        result.figures["total"]["refusedP99"],
+        result.lateness.p99,
     )
+    return result.summaries[settled].goodput / FLOOD_CAPACITY, *(1000 * (p or 0) for p in p99s)
 
 
 def loss(node: Node, seconds: float, seed: int) -> tuple[float, ...]:
+    result = checked(play_against(node.url, loss_variant(seconds, seed)))
+    return result.summary.share(Outcome.REFUSED) or 0, ideal_loss(seconds, seed)
+
+
+def ideal_loss(seconds: float, seed: int) -> float:
+    """The share refused in a simulation, which gets the same arrivals and has no overhead."""
+    return play(loss_variant(seconds, seed), Clock.SIMULATED).summary.share(Outcome.REFUSED) or 0
+
+
+def loss_variant(seconds: float, seed: int) -> Variant:
     path = f"/dispatch/loss?sleep={LOSS_SERVICE}s"
-    requests = offer(node.url, seed, [poisson("work", path, THREADS / LOSS_SERVICE, seconds)])
-    arrivals = sorted(request.attempts[0].sent for request in requests)
-    return sum(map(was_refused, requests)) / len(requests), ideal_loss(arrivals, LOSS_SERVICE)
-
-
-def ideal_loss(arrivals: Sequence[float], service: float) -> float:
-    """The share refused by THREADS threads with no queue and no overhead."""
-    free_at = [0.0] * THREADS
-    refused = 0
-    for arrival in arrivals:
-        if free_at[0] <= arrival:
-            heapq.heapreplace(free_at, arrival + service)
-        else:
-            refused += 1
-    return refused / len(arrivals)
+    client = poisson("work", path, THREADS / LOSS_SERVICE, seconds)
+    return Variant([client], [Service(config=CONFIG)], seed=seed)
 
 
 def poisson(name: str, path: str, rate: float, seconds: float) -> Client:
     return Client(name, {Route(path): 1}, [Stage(seconds, rate)])
 
 
-def offer(url: str, seed: int, clients: Sequence[Client]) -> list[Request]:
-    gc.disable()  # A collection's pause would be charged to the server.
-    try:
-        requests = run_async(send_load(url, clients, seed))
-    finally:
-        gc.enable()
-    if warning := generator_warning(requests):
-        print(warning, file=sys.stderr)
-
-    seen = Counter((each.client, each.attempts[0].status, each.attempts[0].reason)
-                   for each in requests)
-    if seen.keys() - {("livez", 200, "")} != {("work", 200, ""), ("work", 503, "queue-full")}:
-        raise RunError(f"expected 200s and queue-full 503s, but got {dict(seen)}")
-    return requests
-
-
-def was_refused(request: Request) -> bool:
-    return request.attempts[0].status == 503
-
-
-def p99_ms(seconds: Iterable[float]) -> float:
-    p99 = percentile(list(seconds), 0.99)
-    assert p99 is not None
-    return p99 * 1000
+def checked(result: Result) -> Result:
+    if result.generator_warning:
+        print(result.generator_warning, file=sys.stderr)
+    outcomes, reasons = result.summary.outcomes, {why for _, why in result.summary.refusals}
+    if set(outcomes) != {Outcome.OK, Outcome.REFUSED} or reasons != {"queue-full"}:
+        raise RunError(f"expected 200s and queue-full 503s, but got {dict(outcomes)}, {reasons}")
+    return result

@@ -43,7 +43,7 @@ class Server(Service, Client):
         self._launched = time.monotonic()  # This is the last call before the process is made.
         return options
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         """Polls at 2% of the time so far: precise, yet no burden on a server that starts slowly."""
         while self.running and (elapsed := time.monotonic() - self._launched) < 60:
             with suppress(ConnectionError):
@@ -93,5 +93,5 @@ class BusyProcess(Service):
     def _command(self) -> Command:
         return ["/bin/sh", "-c", "while :; do :; done"]
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         return True

@@ -17,10 +17,10 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "up": Command("up", "start PostgreSQL and the server, or several nodes behind a balancer"),
-    "run": Command("run", "replay an incident, or a scenario of your own"),
+    "run": Command("run", "play an incident or a scenario, on real servers or simulated"),
     "list": Command("list_incidents", "list the incidents that come with Spillway"),
     "size": Command("size", "work out threads, queue and connections for a goal, and check them"),
-    "import": Command("import_config", "turn a Play, Pekko or Spring Boot config into Spillway's"),
+    "import": Command("import_config", "model a JVM service from its config or its metrics"),
     "audit": Command("audit", "find the pools in Java sources that can lose or hide work"),
 }
 
@@ -31,7 +31,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _run(arguments: list[str]) -> int:
-    parser = _Parser(prog=PROGRAM, description="Experiments on real Spillway servers.")
+    parser = _Parser(prog=PROGRAM, description="Experiments on Spillway servers.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=command.summary, description=command.summary)

@@ -10,7 +10,6 @@ from typing import cast
 from .interrupts import Interrupted, raise_on_signals
 
 DEBIAN_PACKAGES = {
-    "aiohttp": "python3-aiohttp",
     "javaproperties": "python3-javaproperties",
     "matplotlib": "python3-matplotlib",
     "prometheus_client": "python3-prometheus-client",

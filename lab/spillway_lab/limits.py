@@ -1,8 +1,10 @@
 """The server's limits on a config, for the commands that write one."""
 
-MAX_THREADS = 4096
-MAX_QUEUE = 1_000_000
-MAX_POOL_SIZE = 1000
+from .server_rules import largest, most_entries
+
+MAX_THREADS = largest("dispatchers", "threads")
+MAX_QUEUE = largest("dispatchers", "queue")
+MAX_POOL_SIZE = largest("pools", "size")
 MAX_DURATION = 3600
-MAX_DISPATCHERS = 256
-MAX_POOLS = 32
+MAX_DISPATCHERS = most_entries("dispatchers")
+MAX_POOLS = most_entries("pools")

@@ -6,18 +6,10 @@ instead; the caller adds the name of the option or key.
 
 import re
 
+from .server_rules import seconds_per_unit
+
 _NUMBER = r"(\d{1,12}(?:\.\d*)?|\.\d+)"
-_SECONDS_PER_UNIT = {
-    name: seconds
-    for seconds, names in (
-        (1e-6, "us microsecond microseconds"),
-        (1e-3, "ms milli millis millisecond milliseconds"),
-        (1.0, "s sec secs second seconds"),
-        (60.0, "m min mins minute minutes"),
-        (3600.0, "h hour hours"),
-    )
-    for name in names.split()
-}
+_UNIT = r"([^\W\d_]*)"
 
 
 def _match(pattern: str, value: object) -> re.Match[str] | None:
@@ -25,21 +17,23 @@ def _match(pattern: str, value: object) -> re.Match[str] | None:
 
 
 def parse_duration(value: object) -> float:
-    """Seconds in `250ms`, `1.5s` or `2 minutes`."""
-    match = _match(_NUMBER + r"\s*([a-z]*)", value)
+    """Seconds in `250ms`, `1.5s` or `2 minutes`. The units are those that the server takes."""
+    match = _match(rf"{_NUMBER}\s*{_UNIT}", value)
     if match and not match[2]:
+        if float(match[1]) == 0:
+            return 0.0
         raise ValueError(f"{match[1]} has no unit; write {match[1]}ms or {match[1]}s")
-    if not match or match[2] not in _SECONDS_PER_UNIT:
+    if not match or not (unit := seconds_per_unit(match[2])):
         raise ValueError(f"{value!r} is not a duration; write one like 250ms, 1.5s or 2m")
-    return float(match[1]) * _SECONDS_PER_UNIT[match[2]]
+    return float(match[1]) * unit
 
 
 def parse_rate(value: object) -> float:
     """Events a second in `200/s`, `90/min` or a bare `200`."""
-    match = _match(_NUMBER + r"\s*(?:/\s*([a-z]+))?", value)
-    if not match or (match[2] or "s") not in _SECONDS_PER_UNIT:
+    match = _match(rf"{_NUMBER}\s*(?:/\s*{_UNIT})?", value)
+    if not match or not (unit := 1.0 if match[2] is None else seconds_per_unit(match[2])):
         raise ValueError(f"{value!r} is not a rate; write one like 200/s or 90/min")
-    return float(match[1]) / _SECONDS_PER_UNIT[match[2] or "s"]
+    return float(match[1]) / unit
 
 
 def parse_percentage(value: object) -> float:

@@ -1,17 +1,12 @@
 """The benchmarks' yardsticks and verdicts. No speed is measured here."""
 
-import random
-from itertools import accumulate
-
 import pytest
 from bench.figures import Figure, Plan, rate, ratio
 from bench.overload import ideal_loss
 
 
 def test_the_ideal_pool_refuses_what_erlang_b_says():
-    rng = random.Random(1)
-    arrivals = list(accumulate(rng.expovariate(5) for _ in range(100_000)))
-    assert ideal_loss(arrivals, service=1) == pytest.approx(0.285, abs=0.005)
+    assert ideal_loss(seconds=400, seed=1) == pytest.approx(0.285, abs=0.005)
 
 
 def test_a_ratio_pairs_the_rounds_and_is_judged_by_its_median():

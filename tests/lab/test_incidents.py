@@ -1,13 +1,13 @@
-"""The incidents that ship: all are checked, one is run, and `make torture` runs the rest."""
+"""The incidents that ship: all are simulated, one is run, and `make torture` runs the rest."""
 
 import subprocess
 import sys
 import time
 
 import pytest
-from spillway_lab.replay.rehearsal import rehearse
+from spillway_lab.engine import Clock, preflight
 from spillway_lab.scenario.reader import incidents, load_scenario
-from spillway_lab.stack import server_binary
+from spillway_lab.stack.locate import player_binary, server_binary
 from support import LAB, ROOT
 
 QUICK = "no-live-upstreams"
@@ -24,8 +24,15 @@ def test_an_incident_is_complete(name):
     assert {"broken", "fixed"} <= {variant.name for variant in scenario.variants}
     for variant in scenario.variants:
         assert variant.description and variant.expectations
-        rehearse(variant)
+        preflight(variant, Clock.REAL)
     assert f"| `{name}` |" in (ROOT / "docs" / "incidents.md").read_text()
+
+
+@pytest.mark.parametrize("name", incidents())
+def test_an_incident_meets_its_expectations_when_simulated(name):
+    run = lab("run", name, "--simulate")
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert run.stdout.endswith(" passed, 0 failed\n")
 
 
 def test_list_shows_each_with_its_title():
@@ -38,7 +45,7 @@ def test_list_shows_each_with_its_title():
     name if name == QUICK else pytest.param(name, marks=pytest.mark.torture) for name in incidents()
 ])
 def test_an_incident_meets_its_expectations_within_40_seconds(name):
-    server_binary()  # Builds it, off the clock.
+    assert server_binary() and player_binary()  # Builds them, off the clock.
     start = time.monotonic()
     run = lab("run", name)
     assert run.returncode == 0, run.stdout + run.stderr

@@ -1,122 +1,129 @@
-"""The generator, against a scripted server that notes what reaches it."""
+"""The load that the engine sends: its timing in a simulation, and its handling of real replies."""
 
-import asyncio
-import random
+import json
 import statistics
+import threading
 import time
+from contextlib import contextmanager
 from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import RawTestServer
-from spillway_lab.load import generator
-from spillway_lab.load.measures import generator_warning
-from spillway_lab.load.plan import Client, Retry, Route, Stage, schedule
-from spillway_lab.load.records import Outcome
+from spillway_lab.engine import Clock, Outcome, Window, play, play_against, survey
+from spillway_lab.scenario.load import Client, Retry, Route, Stage
+from spillway_lab.scenario.model import Variant
 
-HOME = {Route("/"): 1}
+HEALTH = {Route("/health"): 1}
 
 
-def moments(*stages, seed=1, **options):
-    return [each.due for each in schedule([Client("c", HOME, stages, **options)], seed)]
+def counts(edges, *stages, arrivals="even"):
+    """How many requests are due between each edge and the next."""
+    windows = [Window(start=start, end=end) for start, end in zip(edges, edges[1:])]
+    result = play(Variant([Client("c", HEALTH, stages, arrivals)]), Clock.SIMULATED, windows)
+    return [result.summaries[window].requests for window in windows]
 
 
-def send(handler, *stages, **options):
-    async def main():
-        async with RawTestServer(handler) as server:
-            client = Client("c", HOME, stages or [Stage(burst=1)], "even", **options)
-            return await generator.send_load(str(server.make_url("")), [client])
+@contextmanager
+def scripted_server(answer):
+    """`answer` gives a status, a reason and headers for each request to /work."""
 
-    return asyncio.run(main())
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, reason, headers = answer() if self.path.startswith("/work") else (404, None, {})
+            body = json.dumps({"reason": reason}).encode()
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_arguments):
+            pass
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 256
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def send(answer, stage=Stage(0.001, burst=1), route="/work", **options):
+    client = Client("c", {Route(route): 1}, [stage], "even", **options)
+    with scripted_server(answer) as url:
+        return play_against(url, Variant([client])).summary
 
 
 def answering(status, reason=None, **headers):
-    async def handler(_request):
-        named = {name.replace("_", "-"): value for name, value in headers.items()}
-        return web.json_response({"reason": reason}, status=status, headers=named)
-
-    return handler
+    return lambda: (status, reason, {key.replace("_", "-"): text for key, text in headers.items()})
 
 
 def test_stages_follow_each_other():
-    due = moments(Stage(1, 2), Stage(1, 0), Stage(1, 4, burst=2), arrivals="even")
-    assert due == pytest.approx([0.25, 0.75, 2, 2, 2.125, 2.375, 2.625, 2.875])
+    due = [0.25, 0.75, 2, 2.125, 2.375, 2.625, 2.875]
+    edges = [edge for moment in due for edge in (moment - 0.001, moment + 0.001)]
+    in_windows = counts(edges, Stage(1, 2), Stage(1, 0), Stage(1, 4, burst=2))
+    assert (in_windows[::2], sum(in_windows)) == ([1, 1, 2, 1, 1, 1, 1], 8)
 
 
-@pytest.mark.parametrize("rate, ramp_to, in_first_half", [(0, 100, 125), (100, 0, 375)])
-def test_a_ramp_is_a_straight_line(rate, ramp_to, in_first_half):
-    due = moments(Stage(10, rate, ramp_to), arrivals="even")
-    assert (len(due), sum(moment < 5 for moment in due)) == (500, in_first_half)
+@pytest.mark.parametrize("rate, ramp_to, halves", [(0, 100, [125, 375]), (100, 0, [375, 125])])
+def test_a_ramp_is_a_straight_line(rate, ramp_to, halves):
+    assert counts([0, 5, 10], Stage(10, rate, ramp_to)) == halves
 
 
-def test_poisson_gaps_are_exponential():
-    due = moments(Stage(100, 100))
-    gaps = [later - earlier for earlier, later in zip(due, due[1:])]
-    assert statistics.mean(gaps) == pytest.approx(0.01, rel=0.04)
-    assert statistics.stdev(gaps) == pytest.approx(0.01, rel=0.05)
+def test_a_ramp_may_start_from_nothing_just_as_a_request_is_due():
+    assert sum(counts([0, 2.5], Stage(0.5, 5), Stage(2, 0, 20))) in (22, 23)
+
+
+def test_poisson_counts_vary_as_much_as_their_mean():
+    in_each_second = counts(range(101), Stage(100, 100), arrivals="poisson")
+    assert statistics.mean(in_each_second) == pytest.approx(100, rel=0.04)
+    assert statistics.stdev(in_each_second) == pytest.approx(10, rel=0.25)
 
 
 def test_a_clients_load_depends_on_the_seed_and_on_no_other_client():
     client = Client("c", {Route("/a"): 9, Route("/b"): 1}, [Stage(20, 100)])
-    alone = schedule([client], 7)
-    together = schedule([replace(client, name="other"), client], 7)
-    assert [each for each in together if each.client is client] == alone
-    assert schedule([client], 8) != alone
-    share = statistics.mean(each.route.path == "/b" for each in alone)
-    assert share == pytest.approx(0.1, abs=0.02)
+    alone = survey([client], 7)["clients"]["c"]
+    assert survey([replace(client, name="other"), client], 7)["clients"]["c"] == alone
+    assert survey([client], 8)["clients"]["c"] != alone
+    assert alone["routes"]["/b"] / alone["requests"] == pytest.approx(0.1, abs=0.02)
+    assert play(Variant([client], seed=7), Clock.SIMULATED).summary.requests == alone["requests"]
 
 
 def test_requests_leave_without_waiting_for_replies():
-    arrived, everyone = [], asyncio.Event()
+    everyone = threading.Barrier(120, timeout=10)
 
-    async def answer_once_all_are_here(request):
-        arrived.append(request)
-        if len(arrived) == 120:  # More than aiohttp's own limit on connections.
-            everyone.set()
-        await everyone.wait()
-        return web.Response()
+    def answer_once_all_are_here():
+        everyone.wait()
+        return 200, None, {}
 
-    requests = send(answer_once_all_are_here, Stage(0.2, 600))
-    assert [request.outcome for request in requests] == [Outcome.OK] * 120
+    assert send(answer_once_all_are_here, Stage(0.2, 600)).outcomes == {Outcome.OK: 120}
 
 
-def test_a_stalled_generator_counts_its_delay_and_says_so():
-    stalls = [0.4]
-
-    async def stall_the_loop_once(_request):
-        time.sleep(stalls.pop() if stalls else 0)
-        return web.Response()
-
-    requests = send(stall_the_loop_once, Stage(0.4, 50))
-    delayed = max(requests, key=lambda request: request.lateness)
-    assert delayed.latency > delayed.lateness > 0.1
-    assert "could not keep up" in generator_warning(requests)
+def test_a_path_outside_ascii_is_sent_encoded():
+    assert send(answering(200), route="/work/caf\u00e9").outcomes == {Outcome.OK: 1}
 
 
-def test_requests_past_the_bound_on_sockets_are_reported(monkeypatch):
-    monkeypatch.setattr(generator, "MAX_OPEN_REQUESTS", 3)
-    requests = send(answering(200), Stage(burst=5))
-    assert "no socket for 2 requests" in generator_warning(requests)
-
-
-@pytest.mark.parametrize("handler, expected", [
-    (answering(503, "queue-full", Spillway_Node="n"), (Outcome.REFUSED, "n", "queue-full")),
-    (answering(504, "deadline", Spillway_Node="n"), (Outcome.FAILED, "n", "deadline")),
-    (answering(502), (Outcome.REFUSED, "balancer", "http-502")),
-    (answering(302, Location="/", Spillway_Node="n"), (Outcome.FAILED, "n", "http-302")),
+@pytest.mark.parametrize("answer, outcome, sender_and_reason", [
+    (answering(503, "queue-full", Spillway_Node="n"), Outcome.REFUSED, ("n", "queue-full")),
+    (answering(504, "deadline", Spillway_Node="n"), Outcome.FAILED, ("n", "deadline")),
+    (answering(502), Outcome.FAILED, ("server", "http-502")),
+    (answering(302, Location="/", Spillway_Node="n"), Outcome.FAILED, ("n", "http-302")),
 ])
-def test_a_reply_is_put_down_to_its_sender(handler, expected):
-    [[attempt]] = [request.attempts for request in send(handler)]
-    assert (attempt.outcome, attempt.sender, attempt.reason) == expected
+def test_a_reply_is_put_down_to_its_sender(answer, outcome, sender_and_reason):
+    summary = send(answer)
+    assert summary.outcomes == {outcome: 1}
+    assert summary.refusals + summary.failures == {sender_and_reason: 1}
 
 
 def test_each_attempt_has_the_whole_timeout():
-    async def never(_request):
-        await asyncio.Event().wait()
-
-    [request] = send(never, timeout=0.05, retry=Retry(attempts=3))
-    assert [attempt.outcome for attempt in request.attempts] == [Outcome.TIMEOUT] * 3
-    assert request.latency >= 0.15
+    route = Route("/dispatch/default-dispatcher?sleep=1s")
+    client = Client("c", {route: 1}, [Stage(0.001, burst=1)], timeout=0.05, retry=Retry(3))
+    result = play(Variant([client], settle=0), Clock.SIMULATED)
+    assert (result.summary.outcomes, result.summary.attempts) == ({Outcome.TIMEOUT: 1}, 3)
+    assert result.figures["ended"] >= 0.15
 
 
 @pytest.mark.parametrize("status, retry, attempts", [
@@ -126,28 +133,11 @@ def test_each_attempt_has_the_whole_timeout():
     (503, Retry(3, budget=0), 1),
 ])
 def test_what_is_retried(status, retry, attempts):
-    [request] = send(answering(status, Spillway_Node="n"), retry=retry)
-    assert len(request.attempts) == attempts
+    assert send(answering(status, Spillway_Node="n"), retry=retry).attempts == attempts
 
 
 def test_retry_after_delays_the_retry_or_ends_the_request():
-    retry = Retry(2, obey_retry_after=True)
-    [request] = send(answering(503, Retry_After="1"), retry=retry)
-    assert request.attempts[1].sent - request.attempts[0].ended >= 0.99
-    [request] = send(answering(503, Retry_After="3600"), retry=retry)
-    assert len(request.attempts) == 1
-
-
-def test_backoff_doubles_up_to_its_limit():
-    retry, rng = Retry(backoff=1, max_backoff=5, jitter=False), random.Random(1)
-    assert [retry.pause(made, 9, rng) for made in (1, 2, 3, 4)] == [1, 2, 4, 5]
-    jittered = [replace(retry, jitter=True).pause(2, 0, rng) for _ in range(100)]
-    assert 0 <= min(jittered) < 0.2 and 1.8 < max(jittered) <= 2
-
-
-def test_a_budget_allows_its_reserve_and_then_its_share():
-    budget = generator.RetryBudget(0.25)
-    for _ in range(1000):
-        budget.earn()
-    assert sum(budget.spend() for _ in range(100)) == generator.RETRY_RESERVE
-    assert sum(budget.earn() or budget.spend() for _ in range(100)) == 25
+    retry, moments = Retry(2, obey_retry_after=True), []
+    send(lambda: moments.append(time.monotonic()) or (503, None, {"Retry-After": 1}), retry=retry)
+    assert moments[1] - moments[0] >= 0.99
+    assert send(answering(503, Retry_After="3600"), retry=retry).attempts == 1

@@ -1,88 +1,112 @@
-"""Figures from requests and readings whose right answers can be worked out by hand."""
+"""Figures from simulations and readings whose right answers can be worked out by hand."""
 
 import math
+from dataclasses import replace
 
 import pytest
-from spillway_lab.load.measures import generator_warning, percentile, summarise, time_to_recover
-from spillway_lab.load.plan import Route
-from spillway_lab.load.records import Attempt, Outcome, Request
-from spillway_lab.replay.result import Result
-from spillway_lab.replay.states import Reading, StateLog, flatten
+from spillway_lab.engine import Clock, Outcome, Result, play
+from spillway_lab.engine.plan import Plan
+from spillway_lab.engine.states import take
 from spillway_lab.scenario.expectations import Question
+from spillway_lab.scenario.reader import load_scenario
+
+STEADY = """
+clients: {c: {routes: [/health], arrivals: even, stages: [{rate: 20/s, duration: 10s}]}}
+"""
 
 
-def request(due, *outcomes, takes=0.01):
-    attempts = [Attempt(due, due + takes, each, None, "node-1", "why") for each in outcomes]
-    return Request("c", Route("/"), due, attempts)
+@pytest.fixture
+def simulate(tmp_path):
+    def simulate(scenario, **changes):
+        (tmp_path / "mine.yml").write_text(scenario)
+        [variant] = load_scenario(tmp_path / "mine.yml").variants
+        return play(replace(variant, **changes), Clock.SIMULATED)
+
+    return simulate
 
 
-def ten_seconds(bad):
-    """Twenty requests a second, of which those that `bad` picks by number time out."""
-    return [request(n / 20, Outcome.TIMEOUT if bad(n) else Outcome.OK) for n in range(200)]
+def test_outcomes_count_requests_and_refusals_count_attempts(simulate):
+    """One request runs at once, one after a retry, and the third is refused twice."""
+    summary = simulate("""
+        config: {dispatchers: {one: {threads: 1, queue: 0}}}
+        clients:
+          c:
+            routes: ["/dispatch/one?sleep=200ms"]
+            retry: {attempts: 2, backoff: 300ms, jitter: false}
+            stages: [{burst: 3, duration: 2s}]
+    """).summary
+    assert summary.outcomes == {Outcome.OK: 2, Outcome.REFUSED: 1}
+    assert summary.refusals == {("node-1", "queue-full"): 3}
+    assert (summary.attempts, summary.goodput) == (5, 1)
+    assert (summary.p50, summary.p99) == pytest.approx((0.2, 0.5), rel=0.01)
 
 
-def test_percentiles_are_by_nearest_rank():
-    values = list(range(100, 0, -1))
-    assert [percentile(values, rank) for rank in (0.07, 0.5, 0.99)] == [7, 50, 99]
-    assert percentile([], 0.5) is None
-
-
-def test_outcomes_count_requests_and_refusals_count_attempts():
-    summary = summarise([
-        request(0, Outcome.REFUSED, Outcome.OK, takes=0.5),
-        request(1, Outcome.REFUSED, Outcome.REFUSED),
-        request(2, Outcome.OK),
-    ], 0, 2)
-    assert summary.outcomes == {Outcome.OK: 1, Outcome.REFUSED: 1}
-    assert summary.refusals == {("node-1", "why"): 3}
-    assert (summary.attempts_per_request, summary.goodput, summary.p50) == (2, 0.5, 0.5)
-
-
-def test_a_backlog_served_after_the_load_is_not_goodput():
-    summary = summarise([request(0, Outcome.OK, takes=n + 0.5) for n in range(10)], 0, 2)
+def test_a_backlog_served_after_the_load_is_not_goodput(simulate):
+    summary = simulate("""
+        config: {dispatchers: {one: {threads: 1, queue: 10}}}
+        clients: {c: {routes: ["/dispatch/one?sleep=900ms"], stages: [{burst: 10, duration: 2s}]}}
+    """).summary
     assert (summary.share(Outcome.OK), summary.goodput) == (1, 1)
 
 
-@pytest.mark.parametrize("bad, expected", [
-    (lambda n: n < 40, 0),
-    (lambda n: n <= 110, 3.5),
-    (lambda n: n <= 110 or n == 170, 3.5),
-    (lambda n: n <= 50 or 140 <= n <= 150, 5.5),
-    (lambda n: n > 190, math.inf),
+@pytest.mark.parametrize("outages, expected", [
+    ([(0, 2)], 0),
+    ([(0, 5.55)], 3.525),
+    ([(0, 5.55), (8.5, 8.55)], 3.525),
+    ([(0, 2.55), (7, 7.55)], 5.525),
+    ([(9.55, 10)], math.inf),
 ], ids=["at once", "later", "one stray failure", "a relapse", "never"])
-def test_time_to_recover(bad, expected):
-    assert time_to_recover(ten_seconds(bad), since=2) == pytest.approx(expected)
+def test_time_to_recover(simulate, outages, expected):
+    events = ", ".join(
+        f"{{at: {down}s, action: kill, node: 1}}, {{at: {up}s, action: start, node: 1}}"
+        for down, up in outages
+    )
+    result = simulate(f"{STEADY}events: [{events}]\nrecovery: {{from: 2s}}")
+    assert result.answer(Question("recovery")) == pytest.approx(expected)
 
 
-def test_recovery_can_ask_for_speed_and_needs_requests():
-    requests = ten_seconds(lambda n: False)
-    assert time_to_recover(requests, 2, latency=0.001) == math.inf
-    assert time_to_recover(requests, 11) is None
-    assert generator_warning(requests) is None
+def test_recovery_can_ask_for_speed_and_needs_requests(simulate):
+    slow = STEADY.replace("/health", "'/dispatch/lab-abort?sleep=10ms'")
+    assert simulate(slow + "recovery: {from: 2s, latency: 1ms}").summary.recovery == math.inf
+    result = simulate(slow + "recovery: {from: 10s}")
+    assert result.summary.recovery is None and result.generator_warning is None
 
 
-def test_state_is_summed_over_nodes_and_survives_a_restart():
-    def state(count):
-        return dict(flatten({"d": {"done": count, "settings": {"threads": 4}}, "draining": False}))
-
-    log = StateLog([
-        Reading(0, {"a": state(5), "b": state(0)}),
-        Reading(1, {"a": state(9), "b": state(7)}),
-        Reading(2, {"a": state(10)}),
-        Reading(3, {"a": state(11), "b": state(2)}),
-    ])
-    taken = [log.take(how, "d.done") for how in ("last", "peak", "lowest", "increase")]
-    assert taken == [13, 16, 5, 6 + 7 + 2]
-    assert log.between(0.5, 2, "a").take("increase", "d.done") == 1
-    assert (log.take("last", "d.settings.threads"), log.take("last", "draining")) == (4, "false")
-    assert log.take("increase", "d.missing") is None
+def test_state_is_summed_over_nodes_and_survives_a_restart(simulate):
+    done = "state: dispatchers.default-dispatcher.completed"
+    result = simulate(STEADY + f"""
+nodes: 2
+balancer: nginx
+events: [{{at: 5.01s, action: kill, node: 2}}, {{at: 5.01s, action: start, node: 2}}]
+expect:
+  - {{{done}, take: increase, equals: 200}}
+  - {{{done}, take: last, equals: 150}}
+  - {{{done}, take: peak, node: 2, equals: 50}}
+  - {{{done}, take: lowest, equals: 0}}
+  - {{{done}, take: increase, node: 1, from: 1s, to: 2.01s, equals: 10}}
+  - {{state: dispatchers.default-dispatcher.settings.threads, equals: 2}}
+  - {{state: draining, equals: false}}
+""")
+    assert [check.comparison for check in result.checks if not check.passed] == []
+    assert result.answer(Question(state="missing", take="increase")) is None
 
 
 def test_an_increase_before_a_windows_first_reading_belongs_to_the_window():
-    path = "dispatchers.web.rejected"
-    counts = {0: 0, 0.9: 1, 1.1: 17}
-    log = StateLog([Reading(at, {"n": {path: count}}) for at, count in counts.items()])
-    result = Result(None, [], log, [])
-    assert result.answer(Question(state=path, take="increase", end=1)) == 1
-    assert result.answer(Question(state=path, take="increase", start=1)) == 16
-    assert result.answer(Question(state=path, take="lowest", start=1)) == 17
+    series = [(0, 0), (0.9, 1), (1.1, 17)]
+    assert take("increase", series, None, 1) == 1
+    assert take("increase", series, 1, None) == 16
+    assert take("lowest", series, 1, None) == 17
+
+
+def test_load_that_left_late_or_not_at_all_gets_a_warning(simulate):
+    played = simulate(STEADY)
+
+    def warning(**figures):
+        return Result(Plan(played.variant), Clock.REAL, played.figures | figures).generator_warning
+
+    assert warning(lateness={"late": 2, "worst": 0.4, "p99": 0}) is None
+    assert "5% of requests left more than 50ms late" in warning(
+        lateness={"late": 10, "worst": 0.4, "p99": 0.3}
+    )
+    unsent = played.figures["total"] | {"outcomes": {"unsent": 2}}
+    assert "no socket for 2 requests" in warning(total=unsent)

@@ -2,15 +2,20 @@
 
 import base64
 import json
+import shutil
 import signal
 import socket
+import tempfile
 from html.parser import HTMLParser
+from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
-from launching import processes_naming
+from launching import descendants, processes_naming
 from spillway_lab import cli
 from spillway_lab.stack import wait_until
+from spillway_lab.stack.processes import is_alive
 from support import LAB
 
 MARKUP = "<script>alert(1)</script> [bold]$x^{$[/] &amp;"
@@ -44,6 +49,7 @@ variants:
       - {{state: dispatchers.web.cancelled, equals: 0}}
 """
 TEN_REQUESTS = "clients: {users: {routes: [/health], stages: [{burst: 10, duration: 100ms}]}}\n"
+on_both_clocks = pytest.mark.parametrize("clock", [(), ("--simulate",)], ids=["real", "simulated"])
 
 
 def arguments(directory, scenario, *options):
@@ -71,13 +77,14 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-def test_variants_are_played_and_reported_in_three_forms(tmp_path, here):
+@on_both_clocks
+def test_variants_are_played_and_reported_in_every_form(tmp_path, here, clock):
     files = ("--json", tmp_path / "out.json", "--html", tmp_path / "out.html")
-    status, printed = here(EVENTS, *files)
+    status, printed = here(EVENTS, *files, "--junit", tmp_path / "out.xml", *clock)
     assert "spillway-lab:" not in printed.err
     report = json.loads((tmp_path / "out.json").read_text())
     held, widened = report["variants"]["held"], report["variants"]["widened"]
-    assert (status, report["passed"]) == (1, False)
+    assert (status, report["passed"], report["simulated"]) == (1, False, bool(clock))
     assert (held["passed"], widened["passed"]) == (False, True)
     refused = held["routes"]["/a"]["requests"]
     assert 0 < refused == widened["routes"]["/a"]["succeeded"] < held["measures"]["requests"] == 20
@@ -101,8 +108,16 @@ def test_variants_are_played_and_reported_in_three_forms(tmp_path, here):
         assert kind == "data:image/svg+xml;base64"
         assert ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")
 
+    suites = ElementTree.parse(tmp_path / "out.xml").getroot()
+    assert [(each.get("name"), each.get("tests"), each.get("failures")) for each in suites] == [
+        ("mine.held", "1", "1"), ("mine.widened", "4", "0")
+    ]
+    assert suites.find("testsuite/testcase").get("name") == MARKUP
+    assert suites.find(".//failure").get("message") == "succeeded for /a: 0%, expected 100%"
 
-def test_a_release_frees_the_holds_before_it_and_they_run_to_their_end(here):
+
+@on_both_clocks
+def test_a_release_frees_the_holds_before_it_and_they_run_to_their_end(here, clock):
     """The load ends while the holds still queue behind a departed client's work."""
     _, printed = here("""
         config:
@@ -116,11 +131,12 @@ def test_a_release_frees_the_holds_before_it_and_they_run_to_their_end(here):
         expect:
           - {state: dispatchers.web.completed, atLeast: 40}
           - {state: dispatchers.web.cancelled, equals: 0}
-    """)
+    """, *clock)
     assert printed.out.endswith("2 passed, 0 failed\n"), printed
 
 
-def test_an_event_for_every_node_takes_its_turn_among_a_nodes_own(here):
+@on_both_clocks
+def test_an_event_for_every_node_takes_its_turn_among_a_nodes_own(here, clock):
     _, printed = here("""
         clients: {users: {routes: [/livez], stages: [{burst: 1, duration: 100ms}]}}
         events:
@@ -131,11 +147,12 @@ def test_an_event_for_every_node_takes_its_turn_among_a_nodes_own(here):
         expect:
           - {state: dispatchers.lab-abort.settings.queue, equals: 4}
           - {state: dispatchers.lab-abort.settings.threads, equals: 8}
-    """)
+    """, *clock)
     assert printed.out.endswith("2 passed, 0 failed\n"), printed
 
 
-def test_nodes_stop_and_start_behind_a_balancer(here):
+@on_both_clocks
+def test_nodes_stop_and_start_behind_a_balancer(here, clock):
     _, printed = here("""
         nodes: 2
         balancer: nginx
@@ -148,8 +165,129 @@ def test_nodes_stop_and_start_behind_a_balancer(here):
           - {measure: succeeded, to: 500ms, equals: 100%}
           - {measure: refusals, sentBy: balancer, reason: http-502, atLeast: 1}
           - {state: node, equals: node-1}
-    """)
+    """, *clock)
     assert printed.out.endswith("3 passed, 0 failed\n"), printed
+
+
+@on_both_clocks
+def test_a_paused_service_is_restarted_and_retries_multiply_down_the_tiers(tmp_path, here, clock):
+    _, printed = here("""
+        config:
+          dependencies: {pay: {timeout: 100ms, retry: {attempts: 2}}}
+          dispatchers: {web: {threads: 50, queue: 0}}
+          routes: {/buy: {dispatcher: web, work: [{request: {dependency: pay, path: /health}}]}}
+        services:
+          pay:
+            restart: {liveness: {period: 300ms, timeout: 300ms, failures: 2}, grace: 100ms}
+        clients: {users: {routes: [/buy], arrivals: even, stages: [{rate: 10/s, duration: 4s}]}}
+        events: [{at: 500ms, action: pause, service: pay}]
+        expect:
+          - {measure: restarts, service: pay, equals: 1}
+          - {measure: succeeded, from: 600ms, to: 800ms, equals: 0%}
+          - {measure: succeeded, from: 3500ms, atLeast: 80%}
+          - {state: node, service: pay, equals: pay-1}
+    """, "--json", tmp_path / "out.json", *clock)
+    assert printed.out.endswith("4 passed, 0 failed\n"), printed
+    assert "Calls to pay" in printed.out and "Service pay" in printed.out
+    variant = json.loads((tmp_path / "out.json").read_text())["variants"]["default"]
+    [restart] = variant["restarts"]
+    assert (restart["node"], restart["cause"]) == ("pay-1", "liveness")
+    assert 1.1 < variant["dependencies"]["pay"]["sentPerRequest"] < 2
+    assert variant["timeline"]["restartsSoFar"]["pay"][-1][1] == 1
+
+
+@on_both_clocks
+def test_a_cycle_of_services_ends_by_its_deadlines(here, clock):
+    _, printed = here("""
+        config: &calls
+          dependencies: {echo: {}}
+          routes: {/a: {deadline: 200ms, work: [{request: {dependency: echo, path: /a}}]}}
+        services: {echo: {config: *calls}}
+        clients: {users: {routes: [/a], stages: [{burst: 1, duration: 100ms}]}}
+        expect:
+          - {measure: failed, equals: 1}
+          - {state: dispatchers.default-dispatcher.running, service: echo, equals: 0}
+    """, *clock)
+    assert printed.out.endswith("2 passed, 0 failed\n"), printed
+
+
+def test_a_simulation_gives_the_same_bytes_and_shows_the_breaker(tmp_path, here):
+    scenario = """
+        seed: 5
+        config:
+          dispatchers: {web: {threads: 50, queue: 9, adaptive: {algorithm: aimd}}}
+          dependencies:
+            pay: {latency: 10ms, breaker: {window: 10, minimumCalls: 10, openFor: 5s}}
+          routes: {/buy: {dispatcher: web, work: [{request: pay}]}}
+        clients: {users: {routes: [/buy], stages: [{rate: 50/s, duration: 1m}]}}
+        events: [{at: 10s, for: 10s, action: retune, dependency: pay, settings: {errors: 100%}}]
+    """
+    files = [tmp_path / "out.json", tmp_path / "out.html"]
+
+    def simulate():
+        outputs = ("--json", files[0], "--html", files[1])
+        _, printed = here(scenario, "--simulate", "--seed", 7, *outputs)
+        return [printed.out, *(file.read_text() for file in files)]
+
+    tables, document, page = simulate()
+    assert simulate() == [tables, document, page]
+    assert "breaker not closed for" in tables
+    assert "seed: 7" in page and "seed: 5" not in page and "Adaptive limit" in page
+    breaker = json.loads(document)["variants"]["default"]["timeline"]["breaker"]["pay"]
+    assert {state for at, state in breaker if at < 10 or at > 30} == {0}
+    assert 2 in {state for _, state in breaker}
+
+
+def test_the_database_is_set_up_for_each_variant(here):
+    scenario = """
+        database: {setup: "create table t (i int); insert into t values (1)", maxConnections: 5}
+        config: {routes: {/a: {work: [{sql: "select 1 / count(*) from t"}]}}}
+        clients: {users: {routes: [/a], stages: [{burst: 2, duration: 100ms}]}}
+        expect: [{measure: succeeded, equals: 2}]
+        variants: {good: , bad: {database: {setup: "\\\\echo this is for psql"}}}
+    """
+    assert here(scenario, "--variant", "good")[0] == 0
+    status, printed = here(scenario, "--variant", "bad")
+    assert status == 2 and "variants.bad.database.setup: syntax error" in printed.err
+
+
+def test_no_secret_reaches_a_report(tmp_path, here):
+    files = [tmp_path / name for name in ("out.html", "out.json", "out.xml")]
+    status, printed = here(TEN_REQUESTS + """
+database: {setup: "create role r password 'SECRET 1'"}
+config: {pools: {main: {U_R_L: "host=/nowhere password=SECRET2"}}}
+events: [{at: 0s, action: retune, pool: main, settings: {url: "postgresql://a:SECRET3@%2Fno/b"}}]
+""", "--html", files[0], "--json", files[1], "--junit", files[2])
+    assert status == 0
+    assert "SECRET" not in "".join([*printed, *(file.read_text() for file in files)])
+
+
+def test_a_report_that_cannot_be_written_loses_nothing(tmp_path, here, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    status, printed = here(
+        TEN_REQUESTS, "--simulate", "--json", "/dev/full", "--junit", tmp_path / "out.xml"
+    )
+    assert status == 1 and "Goodput" in printed.out and (tmp_path / "out.xml").exists()
+    failure, _, copy = printed.err.strip().rpartition(", so it is in ")
+    assert failure.endswith("cannot write /dev/full: No space left on device")
+    assert json.loads(Path(copy).read_text())["passed"]
+
+
+def test_a_full_temporary_directory_is_named_at_once(here, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _path: SimpleNamespace(free=0))
+    status, printed = here(TEN_REQUESTS)
+    assert status == 1 and "is full; make room there, or set TMPDIR" in printed.err
+
+
+def test_a_server_that_stays_down_did_not_recover_within_the_run(here):
+    _, printed = here("""
+        clients: {users: {routes: [/health], stages: [{rate: 20/s, duration: 3s}]}}
+        events: [{at: 1s, action: kill, node: 1}]
+        expect: [{measure: recovery, equals: never}]
+    """, "--simulate", "--json")
+    assert "Time to recover not within the run" in " ".join(printed.err.split())
+    variant = json.loads(printed.out)["variants"]["default"]
+    assert variant["measures"]["recovery"] == variant["expectations"][0]["expected"] == "never"
 
 
 def test_url_loads_the_named_server_and_says_what_it_left_out(here, serve, monkeypatch):
@@ -197,8 +335,11 @@ def test_url_must_be_spelt_as_loopback(here):
     ("expect: [{state: pools.main.waiter, equals: 0}]",
      "expect[0].state: /admin/state has no pools.main.waiter; did you mean pools.main.waiters?"),
 ], ids=["key", "dotted route", "dispatcher", "retune", "state"])
-def test_what_only_a_server_can_judge_gets_one_line_before_any_load(tmp_path, here, extra, message):
-    status, printed = here(TEN_REQUESTS + extra)
+@on_both_clocks
+def test_what_only_a_server_can_judge_gets_one_line_before_any_load(
+    tmp_path, here, clock, extra, message
+):
+    status, printed = here(TEN_REQUESTS + extra, *clock)
     assert (status, printed.out) == (2, "")
     assert printed.err.startswith(f"spillway-lab: {tmp_path / 'mine.yml'}: {message}")
     assert printed.err.count("\n") == 1
@@ -236,3 +377,22 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path, launch):
 
     assert lab.exit_status() == 128 + signal.SIGINT
     assert lab.output().endswith("Starting PostgreSQL\nRunning default (60s)\n")
+
+
+def test_ctrl_c_ends_every_simulation(tmp_path, launch):
+    scenario = """
+        clients: {users: {routes: [/health], stages: [{rate: 50000/s, duration: 30m}]}}
+        variants: {a: , b: , c: }
+    """
+    lab = launch(LAB, *arguments(tmp_path, scenario, "--simulate"))
+    lab.find("(Simulating c)")
+    simulators = wait_until(lambda: list(filter(is_simulator, descendants(lab.process.pid))), "one")
+
+    lab.press_ctrl_c()
+
+    assert lab.exit_status() == 128 + signal.SIGINT
+    assert not any(map(is_alive, simulators))
+
+
+def is_simulator(pid):
+    return pid in processes_naming("spillway-simulate\0/proc")

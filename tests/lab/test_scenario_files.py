@@ -3,10 +3,14 @@
 import re
 
 import pytest
+from spillway_lab.engine import Clock, preflight
+from spillway_lab.engine.configs import needs_database
 from spillway_lab.errors import LabError
-from spillway_lab.load.plan import Retry, Route, Stage
-from spillway_lab.scenario.expectations import REASONS
-from spillway_lab.scenario.reader import find_scenario, load_scenario
+from spillway_lab.scenario.document import read_value
+from spillway_lab.scenario.load import Retry, Route, Stage
+from spillway_lab.scenario.reader import find_scenario, load_scenario, naming_the_key
+from spillway_lab.scenario.services import Restart
+from spillway_lab.server_rules import reasons
 from support import ROOT
 
 CLIENTS = "clients: {users: {routes: [/a], stages: [{rate: 10/s, duration: 5s}]}}\n"
@@ -36,10 +40,10 @@ BILLION = "a0: &a0 [x]\n" + "".join(
 
 @pytest.fixture
 def load(tmp_path):
-    def load(content):
+    def load(content, *changes):
         path = tmp_path / "mine.yml"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_scenario(path)
+        return load_scenario(path, *changes)
 
     return load
 
@@ -83,7 +87,7 @@ def test_config_may_name_a_file_beside_the_scenario(load, tmp_path):
 
 
 def test_the_manuals_example_is_a_scenario(load):
-    [example] = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs" / "lab.md").read_text(), re.DOTALL)
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "lab.md").read_text(), re.DOTALL)[1]
     assert [variant.name for variant in load(example).variants] == ["plain", "retrying"]
 
 
@@ -94,14 +98,79 @@ def test_recovery_counts_from_when_one_client_stops(load):
 
 
 def test_an_expectation_can_name_each_reason_that_a_route_gives():
-    table = (ROOT / "src" / "routes" / "report.c").read_text()
-    given = re.findall(r'{"([a-z-]+)", 5\d\d,', table)
-    assert "queue-full" in given and set(given) <= set(REASONS)
+    table = (ROOT / "src" / "base" / "reason.h").read_text()
+    given = re.findall(r'"([a-z-]+)", 5\d\d,', table)
+    assert "queue-full" in given and set(given) <= set(reasons())
 
 
 def test_tabs_that_do_not_indent_are_blanks(load):
     tabbed = load("seed:\t7\t# why\n\t\nsettle: 1s\t\n" + CLIENTS)
     assert tabbed.variants == load("seed: 7\nsettle: 1s\n" + CLIENTS).variants
+
+
+def test_a_tab_inside_a_value_stays(load):
+    [variant] = load(CLIENTS + "config:\n  a: x\ty\n  b: 'x\ty'\n  c: |\n    x\ty\n").variants
+    assert variant.config == {"a": "x\ty", "b": "x\ty", "c": "x\ty\n"}
+
+
+@pytest.mark.parametrize("content, needed", [
+    (users("routes: ['/dispatch/lab-abort?pg_sleep=1s']"), True),
+    (users("routes: ['/dispatch/lab-abort?sleep=1s']"), False),
+    (CLIENTS + "config: {routes: {/a: {work: [{PG-SLEEP: 1s}]}}}", True),
+    (CLIENTS + "config: {routes: {/sql: {work: []}}}", False),
+    (CLIENTS + "services: {b: {config: {routes: {/b: {work: [{sql: select 1}]}}}}}", True),
+])
+def test_a_database_is_started_if_the_server_would_use_one(load, content, needed):
+    assert needs_database(load(content).variants[0]) is needed
+
+
+def test_a_dependency_is_wired_to_the_service_of_its_name(load, tmp_path):
+    (tmp_path / "pay.yml").write_text("dependencies: {pay: {timeout: 2s}}")
+    [variant] = load(CLIENTS + """
+config: {Dependencies: {pay: {Latency: 5ms, timeout: 1s}, mail: {latency: 5ms}}}
+services: {pay: {config: pay.yml, nodes: 2, balancer: nginx, cores: 4, restart: {}}}
+""").variants
+    front, pay = variant.services
+    assert (pay.node_names, pay.cores, pay.restart) == (["pay-1", "pay-2"], 4, Restart())
+    assert front.wired_config({"pay": "URL"}) == {
+        "Dependencies": {"pay": {"timeout": "1s", "url": "URL"}, "mail": {"latency": "5ms"}}
+    }
+    assert pay.wired_config({"pay": "URL"})["dependencies"]["pay"]["url"] == "URL"
+
+
+def test_recovery_counts_from_when_an_event_is_undone(load):
+    [variant] = load(CLIENTS + "events: [{at: 1s, for: 2s, action: pause}]").variants
+    assert variant.recovery.since == 3
+
+
+def test_changes_by_dotted_path_and_a_load_factor_apply_to_every_variant(load):
+    changes = {
+        "config.dispatchers.web.queue": read_value("3"),
+        "config.pools.main.size": read_value("7"),
+        "clients.users.stages[1].duration": read_value("9s"),
+    }
+    for variant in load(FULL, changes, 2).variants:
+        assert variant.config["dispatchers"]["web"]["queue"] == 3
+        assert variant.config["pools"] == {"main": {"size": 7}}
+        assert variant.clients[0].stages == [Stage(2, 80), Stage(9, 16)]
+    with pytest.raises(LabError, match="nodse: unknown key; did you mean nodes"):
+        load(FULL, {"nodse": 2})
+    with pytest.raises(LabError, match="stages: is a list of 2"):
+        load(FULL, {"clients.users.stages.2.rate": 1})
+
+
+@pytest.mark.parametrize("clock, content, message", [
+    (Clock.REAL, users("stages: [{rate: 30000/s, duration: 1s}]"), "is 20,000/s; --simulate can"),
+    (Clock.REAL, users("stages: [{rate: 1/s, duration: 2h}]"), "real run is 1800s; --simulate"),
+    (Clock.REAL, users("stages: [{rate: 9000/s, duration: 20m}]"), "about 10,800,000 requests"),
+    (Clock.REAL, CLIENTS + "nodes: 33\nbalancer: nginx", "on 33 nodes; the limit for a real"),
+    (Clock.SIMULATED, users("stages: [{rate: 2000/s, duration: 1d}]"), "is 100,000,000 requests$"),
+    (Clock.SIMULATED, users("stages: [{rate: 1/s, duration: 25h}]"), "a simulation is 86400s$"),
+])
+def test_a_run_past_its_clocks_limit_is_refused_with_its_size(load, clock, content, message):
+    scenario = load(content)
+    with pytest.raises(LabError, match=message), naming_the_key(scenario, scenario.variants[0]):
+        preflight(scenario.variants[0], clock)
 
 
 def test_recovery_counts_from_the_start_of_a_falling_ramp(load):
@@ -147,9 +216,17 @@ def test_yaml_does_not_reinterpret_what_is_meant_for_the_server(load):
     (users("retry: {attempts: 99}"), "attempts: '99' must be a whole number from 1 to 10"),
     (users("retry: {attempts: 2, when: [timout]}"), "did you mean timeout?"),
     (users("stages: [{rate: 1/s}]"), "stages[0].duration: missing"),
-    (users("stages: [{rate: 9000/s, duration: 1s}]"), "must be from 0/s to 5000/s"),
-    (users("stages: [{rate: 1/s, duration: 2h}]"), "must be from 1ms to 1800s"),
-    (users("stages: [{rate: 5000/s, duration: 2m}]"), "600,000 requests; it must be 1 to 500,000"),
+    (CLIENTS + "liveness: {}", "liveness: this key belongs under `restart`"),
+    (CLIENTS + "lineless: {}", "lineless: unknown key; use one of title,"),
+    (CLIENTS + "restart: {backoff: 1m, maxBackoff: 1s}", "restart.maxBackoff: 1s must be from 60s"),
+    (CLIENTS + "services: {pay: {nodes: 2}}", "services.pay.nodes: several nodes need"),
+    (CLIENTS + "services: {node: {}}", "is not node or balancer"),
+    (CLIENTS + "config: {dependencies: {d: {URL: 'http://a:b@0.0.0.0:1'}}}",
+     "config.dependencies.d.URL: 0.0.0.0 is not a loopback address"),
+    (CLIENTS + "services: {pay: {}}\nevents: [{at: 1s, action: pause, service: pya}]", "pay"),
+    (CLIENTS + "events: [{at: 1s, for: 1s, action: kill, node: 1}]", "means nothing to kill"),
+    (CLIENTS + "services: {p: {}}\nevents: [{at: 1s, action: retune, dependency: p,"
+     " settings: {latency: 1s}}]", "p is a service, not a stand-in"),
     (CLIENTS + "events: [{at: 6s, action: release}]", "events[0].at: 6s must be from 0s to 5s"),
     (CLIENTS + "events: [{at: 1s, action: hold, tasks: 1}]", "events[0].dispatcher: missing"),
     (CLIENTS + "events: [{at: 1s, action: release, tasks: 1}]", "means nothing to release"),

@@ -202,14 +202,16 @@ def test_intervals_cover_the_truth_when_events_come_in_runs():
     covered = 0
     for _ in range(200):
         events = [each for _ in range(300) for each in [rng.random() < 0.05] * 10]
-        estimate = estimates.measured_share(events)
+        slices = [(sum(events[start : start + 150]), 150) for start in range(0, 3000, 150)]
+        estimate = estimates.measured_share(slices)
         covered += estimate.low <= 0.05 <= estimate.high
     assert covered >= 185
 
 
 def test_too_few_requests_give_p99_no_upper_end():
-    assert estimates.measured_p99([n / 100 for n in range(100)]).high == math.inf
-    assert estimates.measured_share([False] * 100).high > 0.03
+    latencies = estimates.Latencies(100, estimates.RANKS)
+    assert estimates.measured_p99(latencies, [latencies]).high == math.inf
+    assert estimates.measured_share([(0, 5)] * 20).high > 0.03
 
 
 @pytest.mark.parametrize("refused, expected", [

@@ -288,7 +288,7 @@ def test_the_deb_declares_what_it_needs_and_belongs_to_root(user, deb, from_deb)
 
     assert user.run(from_deb.prefix / "bin/spillway", "--version").split()[1] == field("Version")
     assert packages("Depends") >= {"libjansson4", "libpq5", "libyaml-0-2", "python3"}
-    assert packages("Recommends") >= {"postgresql", "python3-aiohttp"}
+    assert packages("Recommends") >= {"postgresql", "python3-rich"}
     assert re.fullmatch(r".+ <.+@.+>", field("Maintainer"))
     listing = user.run("dpkg-deb", "--contents", deb).splitlines()
     assert {line.split()[1] for line in listing} == {"root/root"}

@@ -79,4 +79,5 @@ def test_a_missing_package_gets_one_line_on_what_to_install():
     run = without_debian_packages("list")
 
     assert run.returncode == 1
-    assert "apt-get install python3-aiohttp" in run.stderr and run.stderr.count("\n") == 1
+    assert "apt-get install python3-" in run.stderr and "python3-yaml" in run.stderr
+    assert run.stderr.count("\n") == 1

@@ -3,25 +3,28 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ..errors import LabError
-from ..load.loop import run_async
-from ..load.target import loopback_url
-from ..replay import site as sites
-from ..replay.player import play
-from ..replay.rehearsal import rehearse
-from ..replay.result import Result
+from ..engine import Clock, Result, play, play_against, preflight, simulate_all
+from ..engine.configs import needs_database
+from ..engine.deployment import notes_on_running_server
+from ..errors import LabError, RunError
 from ..report.as_json import render_json
 from ..report.table import Report
 from ..report.terminal import plain_console, print_introduction, print_report, show_progress
-from ..scenario.fields import BadField, spell, suggest
+from ..scenario.fields import suggest
+from ..scenario.limits import check_size
+from ..scenario.loopback import loopback_url
 from ..scenario.model import Scenario, Variant
-from ..scenario.reader import find_scenario, load_scenario, locate
-from ..stack import Postgres
+from ..scenario.reader import find_scenario, load_scenario, naming_the_key
+from ..stack.locate import build_for_run
+
+Render = Callable[[Report], str]
 
 STANDARD_OUTPUT = "-"
 
@@ -32,89 +35,138 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--variant", action="append", metavar="NAME", help="run only this variant; may be repeated"
     )
     parser.add_argument("--seed", type=int, metavar="N", help="draw the load from another seed")
-    parser.add_argument("--url", help="load this server, on loopback, and start none")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--simulate", action="store_true", help="play it in virtual time")
+    where.add_argument("--url", help="load this server, on loopback, and start none")
     parser.add_argument(
         "--json", nargs="?", const=STANDARD_OUTPUT, metavar="FILE",
         help="write the results as JSON, to standard output if no file is given",
     )
     parser.add_argument("--html", metavar="FILE", help="write a report with plots over time")
+    parser.add_argument("--junit", metavar="FILE", help="write the expectations as JUnit XML")
 
 
 def run(args: argparse.Namespace) -> int:
-    scenario = load_scenario(find_scenario(args.scenario))
-    variants = _chosen_variants(scenario, args.variant, args.seed)
+    path = find_scenario(args.scenario)
+    build_for_run(args.simulate)
+    scenario = load_scenario(path)
+    if args.seed is not None:
+        scenario = _with_seed(scenario, args.seed)
+    variants = chosen_variants(scenario, args.variant)
     url = None if args.url is None else loopback_url(args.url)
-    _check_outputs(scenario, [args.html, None if args.json == STANDARD_OUTPUT else args.json])
-    if args.html:
-        # matplotlib is slow to load; but if it is missing, say so before the run.
-        from ..report.as_html import render_html
-    notes = sites.notes_on_named_site(variants, url) if url else []
-    for variant in () if url else variants:
-        with _naming_the_key(scenario, variant):
-            rehearse(variant)
+    clock = Clock.SIMULATED if args.simulate else Clock.REAL
+    files = _report_files(args, scenario)
+    for variant in variants:
+        with naming_the_key(scenario, variant):
+            if url:
+                check_size((), variant.clients, clock.value)
+            else:
+                preflight(variant, clock)
 
+    notes = notes_on_running_server(variants, url) if url else _notes(variants, clock)
     console = plain_console(stderr=args.json == STANDARD_OUTPUT)
     print_introduction(console, scenario, notes)
-    report = Report(scenario, _play_all(scenario, variants, url), notes)
+    if args.simulate:
+        results = _simulate(scenario, variants)
+    else:
+        results = [_play(scenario, variant, url) for variant in variants]
+    report = Report(scenario, results, notes)
+    # The files come first, since a reader of the tables may leave, as `| head` does.
+    failures = [_save(name, render(report)) for name, render in files.items()]
+    print_report(console, report)
+    if args.html and not failures[list(files).index(args.html)]:
+        console.print(f"Report: {args.html}", soft_wrap=True)
     if args.json == STANDARD_OUTPUT:
         sys.stdout.write(render_json(report))
-    elif args.json:
-        Path(args.json).write_text(render_json(report), encoding="utf-8")
-    print_report(console, report)
-    if args.html:
-        Path(args.html).write_text(render_html(report), encoding="utf-8", errors="replace")
-        console.print(f"Report: {args.html}", soft_wrap=True)
+    if any(failures):
+        raise RunError("; ".join(filter(None, failures)))
     return 0 if report.passed else 1
 
 
-def _chosen_variants(
-    scenario: Scenario, names: Sequence[str] | None, seed: int | None
-) -> list[Variant]:
+def _with_seed(scenario: Scenario, seed: int) -> Scenario:
+    """The settings that the page shows change too."""
+    variants = [
+        replace(each, seed=seed, overrides={k: v for k, v in each.overrides.items() if k != "seed"})
+        for each in scenario.variants
+    ]
+    return replace(scenario, shared={**scenario.shared, "seed": seed}, variants=variants)
+
+
+def chosen_variants(scenario: Scenario, names: Sequence[str] | None) -> list[Variant]:
     known = {variant.name: variant for variant in scenario.variants}
     for name in names or ():
         if name not in known:
             raise LabError(f"{scenario.path} has no variant {name!r}; {suggest(name, known)}")
-    chosen = [known[name] for name in dict.fromkeys(names or known)]
-    return chosen if seed is None else [replace(variant, seed=seed) for variant in chosen]
+    return [known[name] for name in dict.fromkeys(names or known)]
 
 
-def _check_outputs(scenario: Scenario, names: Sequence[str | None]) -> None:
+def _report_files(args: argparse.Namespace, scenario: Scenario) -> Mapping[str, Render]:
+    """A writer is loaded only if it is wanted, but before the run, in case a module is missing."""
+    files: list[tuple[str, Render]] = []
+    if args.json and args.json != STANDARD_OUTPUT:
+        files.append((args.json, render_json))
+    if args.junit:
+        from ..report.as_junit import render_junit
+
+        files.append((args.junit, render_junit))
+    if args.html:
+        from ..report.as_html import render_html
+
+        files.append((args.html, render_html))
+    check_outputs(scenario, [name for name, _ in files])
+    return dict(files)
+
+
+def check_outputs(scenario: Scenario, names: Sequence[str]) -> None:
     """Before the run, so that its results are not lost to a mistyped path."""
     taken = {scenario.path.resolve()}
-    for name in filter(None, names):
+    for name in names:
         path = Path(name).resolve()
         if path in taken:
-            raise LabError(f"{name} is the scenario or the other report; choose another file")
+            raise LabError(f"{name} is the scenario or another report; choose another file")
         if path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise LabError(f"cannot write {name}; name a file in a directory that you can write")
         taken.add(path)
 
 
-def _play_all(scenario: Scenario, variants: Sequence[Variant], url: str | None) -> list[Result]:
-    console = plain_console(stderr=True)
-    results = []
-    with ExitStack() as running:
-        database_url = None
-        if url:
-            variants = [sites.for_named_site(variant) for variant in variants]
-        elif any(variant.needs_database for variant in variants):
-            console.print("Starting PostgreSQL")
-            database_url = running.enter_context(Postgres()).url
-        for variant in variants:
-            with (
-                _naming_the_key(scenario, variant),
-                show_progress(console, variant) as on_progress,
-                sites.named_site(url) if url else sites.own_site(variant, database_url) as site,
-            ):
-                results.append(run_async(play(variant, site, on_progress)))
-    return results
-
-
-@contextmanager
-def _naming_the_key(scenario: Scenario, variant: Variant) -> Iterator[None]:
-    """For the mistakes that only the server can find."""
+def _save(name: str, text: str) -> str | None:
+    """Says what went wrong, if anything did. The text is then kept in the temporary directory."""
+    content = text.encode(errors="replace")
     try:
-        yield
-    except BadField as error:
-        located = locate(error, variant.name, variant.overrides)
-        raise LabError(f"{scenario.path}: {spell(located.path)}: {located.problem}") from None
+        Path(name).write_bytes(content)
+        return None
+    except OSError as error:
+        failure = f"cannot write {name}: {error.strerror}"
+    with suppress(OSError):
+        with tempfile.NamedTemporaryFile(suffix=Path(name).suffix, delete=False) as copy:
+            copy.write(content)
+        failure += f", so it is in {copy.name}"
+    return failure
+
+
+def _notes(variants: Sequence[Variant], clock: Clock) -> list[str]:
+    if clock is Clock.REAL and any(s.cores for variant in variants for s in variant.services):
+        return ["`cores` applies only with --simulate. These nodes share this machine's cores."]
+    return []
+
+
+def _play(scenario: Scenario, variant: Variant, url: str | None) -> Result:
+    console = plain_console(stderr=True)
+    if not url and needs_database(variant):
+        console.print("Starting PostgreSQL")
+    with naming_the_key(scenario, variant), show_progress(console, "Running", [variant]) as update:
+        if url:
+            return play_against(url, variant, on_progress=partial(update, 0))
+        return play(variant, Clock.REAL, on_progress=partial(update, 0))
+
+
+def _simulate(scenario: Scenario, variants: Sequence[Variant]) -> list[Result]:
+    results = []
+    with (
+        show_progress(plain_console(stderr=True), "Simulating", variants) as update,
+        simulate_all(variants, update) as simulations,
+    ):
+        for variant, simulation in zip(variants, simulations):
+            with naming_the_key(scenario, variant):
+                results.append(simulation.result())
+    return results

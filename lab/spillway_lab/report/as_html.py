@@ -11,8 +11,9 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import yaml
 
-from ..replay.result import Result
+from ..engine import Result
 from .plots import Plot, draw_plots
+from .redaction import redacted
 from .table import Report, sections
 
 _STYLESHEET = Path(__file__).with_name("report.css")
@@ -53,7 +54,7 @@ def _add(parent: Element, tag: str, text: str = "", css: str = "", **attributes:
 
 def _introduction(main: Element, report: Report) -> None:
     scenario = report.scenario
-    _add(main, "p", f"spillway-lab run {scenario.name}", "quiet")
+    _add(main, "p", f"spillway-lab run {scenario.name}{' --simulate' * report.simulated}", "quiet")
     _add(main, "h1", scenario.title)
     for paragraph in scenario.description.splitlines():
         _add(main, "p", paragraph, "prose")
@@ -102,19 +103,9 @@ def _variant(card: Element, result: Result) -> None:
 
 def _settings(parent: Element, settings: Mapping[str, object]) -> None:
     text = yaml.safe_dump(
-        _without_urls(settings), sort_keys=False, default_flow_style=None, allow_unicode=True
+        redacted(settings), sort_keys=False, default_flow_style=None, allow_unicode=True
     )
     _add(parent, "pre", text, tabindex="0")
-
-
-def _without_urls(value: object) -> object:
-    """A pool's URL may hold a password, and reports get passed around."""
-    if not isinstance(value, Mapping):
-        return value
-    return {
-        key: "(not shown)" if key.lower().strip("-_") == "url" else _without_urls(inner)
-        for key, inner in value.items()
-    }
 
 
 def _plot(section: Element, plot: Plot) -> None:

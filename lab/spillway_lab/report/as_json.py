@@ -4,8 +4,7 @@ import json
 import math
 from collections import Counter
 
-from ..load.measures import generator_warning
-from ..replay.result import OUTCOME_OF_MEASURE, Check, Result
+from ..engine.result import OUTCOME_OF_MEASURE, Check, Result
 from ..scenario.expectations import MEASURES, Question, Value
 from .table import Report
 from .timeline import timeline
@@ -15,6 +14,7 @@ _PER_ROUTE = ("requests", *OUTCOME_OF_MEASURE, "goodput", "p50", "p99", "attempt
 
 def render_json(report: Report) -> str:
     document = {
+        "simulated": report.simulated,
         "scenario": report.scenario.name,
         "title": report.scenario.title,
         "source": report.scenario.source or None,
@@ -30,7 +30,8 @@ def _variant(result: Result) -> dict[str, object]:
         "passed": result.passed,
         "seed": result.variant.seed,
         "duration": result.variant.duration,
-        "generatorKeptUp": generator_warning(result.requests) is None,
+        "generatorKeptUp": result.generator_warning is None,
+        "stoppedEarly": result.stopped_early,
         "warnings": result.warnings,
         "measures": {name: _plain(result.answer(Question(name))) for name in MEASURES},
         "refusals": _replies(result.summary.refusals),
@@ -41,6 +42,16 @@ def _variant(result: Result) -> dict[str, object]:
             }
             for route in result.variant.routes
         },
+        "dependencies": {
+            str(dependency): {
+                **ledger, "sentPerRequest": _plain(result.summary.per_request(ledger["sent"])),
+            }
+            for dependency, ledger in result.dependencies.items()
+        },
+        "restarts": [
+            {"at": _plain(at), "service": service or None, "node": node, "cause": cause}
+            for at, service, node, cause in result.restarts
+        ],
         "expectations": [_check(check) for check in result.checks],
         "timeline": timeline(result),
     }

@@ -11,10 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from ..replay.result import Result
+from ..engine import Result
+from ..engine.states import GAUGES
 from ..scenario.events import Event
 from ..units import format_duration, format_number, format_rate
-from .timeline import Points, timeline
+from .timeline import BREAKER_STATES, Points, timeline
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, PURPLE, RED, SKY = (
@@ -27,6 +28,7 @@ _OUTCOME_COLOURS = {
     "unsent": GREY,
 }
 _STYLE = {
+    "svg.hashsalt": "spillway",  # Without it, the ids in a picture are random.
     "svg.fonttype": "none", "font.size": 10, "text.parse_math": False, "text.color": GREY,
     "axes.edgecolor": GREY, "xtick.color": GREY, "ytick.color": GREY,
     "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": False,
@@ -38,13 +40,21 @@ _TITLES = {
     "latencySeconds": "Latency of successes, by when they were due",
     "running": "Tasks running",
     "queued": "Tasks queued",
+    "limit": "Adaptive limit",
     "overflowSoFar": "Tasks dropped or run elsewhere, so far",
     "connectionsInUse": "Connections in use",
     "connectionWaiters": "Threads waiting for a connection",
+    "lockWaiters": "Threads waiting for a lock",
+    "dependencyAttemptsPerSecond": "Attempts sent to each dependency",
+    "dependencyCalls": "Calls open to each dependency",
+    "dependencyWaiters": "Threads waiting to call a dependency",
+    "breaker": "Circuit breakers, on the node where each is most open",
+    "restartsSoFar": "Restarts, so far",
 }
-_GAUGES = ("running", "queued", "connectionsInUse", "connectionWaiters")
+_OF_RESOURCES = (*GAUGES, "dependencyAttemptsPerSecond", "breaker")
 _TICK_FORMATS = {
     "sentPerSecond": format_rate, "endedPerSecond": format_rate, "latencySeconds": format_duration,
+    "dependencyAttemptsPerSecond": format_rate,
 }
 
 
@@ -77,7 +87,7 @@ def draw_plots(results: Sequence[Result]) -> list[Plot]:
         names = dict.fromkeys(name for name, value in seen if value)
         if not names:
             continue
-        if subject in _GAUGES:
+        if subject in _OF_RESOURCES:
             colours = {name: lasting[name] for name in names}
         elif subject == "endedPerSecond":
             colours = {name: colour for name, colour in _OUTCOME_COLOURS.items() if name in names}
@@ -120,6 +130,8 @@ def _draw(
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{format_number(value)}s"))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=(1, 2, 5), integer=show is format_number))
+    if subject == "breaker":
+        axes.set_yticks(range(len(BREAKER_STATES)), BREAKER_STATES, fontsize=8)
     axes.tick_params(axis="y", length=0)
     axes.grid(axis="y", color=GREY, alpha=0.25)
     picture = io.BytesIO()
@@ -132,6 +144,8 @@ def _mark_events(axes: Axes, events: Sequence[Event], end: float) -> None:
     free_from = 0.0
     for event in events:
         axes.axvline(event.at, color=GREY, linestyle=":", linewidth=1)
+        if event.duration:
+            axes.axvspan(event.at, event.end, color=GREY, alpha=0.12, linewidth=0)
         width = (len(str(event)) + 2) / _LETTERS_ACROSS * end
         start = min(max(event.at - width / 2, 0), end - width)
         if start >= free_from:

@@ -3,15 +3,22 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
-from ..load.plan import Route
-from ..replay.result import Result
-from ..scenario.expectations import MEASURES, SHARE, Question, Unit
+from ..engine.result import BALANCER, Result
+from ..engine.states import OVERFLOW, Resource
+from ..scenario.expectations import MEASURES, NUMBER, SHARE, Question, Unit
+from ..scenario.load import Route
 from ..scenario.model import Scenario
-from ..units import format_number
+from ..units import format_duration, format_number
+from .timeline import breakers
 
 MAX_ROUTES_SHOWN = 10
+MAX_SENDERS_SHOWN = 8
+_DEPENDENCY_ROWS = {
+    "succeeded": "succeeded", "failed": "failed", "timedOut": "timed out", "refused": "refused",
+}
 
 
 @dataclass(frozen=True)
@@ -21,12 +28,17 @@ class Report:
     notes: Sequence[str] = ()
 
     @property
+    def simulated(self) -> bool:
+        return any(result.simulated for result in self.results)
+
+    @property
     def passed(self) -> bool:
         return all(result.passed for result in self.results)
 
     @property
     def verdict(self) -> str:
         met = [check.passed for result in self.results for check in result.checks]
+        met += [False for result in self.results if result.stopped_early]
         return f"{sum(met)} passed, {len(met) - sum(met)} failed" if met else "No expectations"
 
     @property
@@ -66,12 +78,16 @@ def sections(results: Sequence[Result]) -> list[Section]:
         row("Tasks wasted on departed clients", "wasted"),
         row("Time to recover", "recovery"),
     ]
+    if any(service.restart for result in results for service in result.variant.services):
+        overall.append(row("Restarts", "restarts"))
     no_refusals = [Row("  none", ["0"] * len(results))]
     everything = [
         Section("", overall),
         Section("Refusals", _replies([each.summary.refusals for each in results]) or no_refusals),
         Section("Errors", _replies([each.summary.failures for each in results])),
         Section("Tasks, by the nodes' ledgers", _overflow(results)),
+        *_services(results),
+        *_dependencies(results),
     ]
     routes = list(dict.fromkeys(route for each in results for route in each.variant.routes))
     for route in routes if 1 < len(routes) <= MAX_ROUTES_SHOWN else ():
@@ -81,18 +97,82 @@ def sections(results: Sequence[Result]) -> list[Section]:
 
 
 def _replies(counts: Sequence[Counter[tuple[str, str]]]) -> list[Row]:
+    if len({sender for each in counts for sender, _ in each}) > MAX_SENDERS_SHOWN:
+        counts = [_with_nodes_together(each) for each in counts]
     return [
         Row(f"  {reason} from {sender}", [str(each[sender, reason]) for each in counts])
         for sender, reason in sorted({key for each in counts for key in each})
     ]
 
 
+def _with_nodes_together(counts: Counter[tuple[str, str]]) -> Counter[tuple[str, str]]:
+    together: Counter[tuple[str, str]] = Counter()
+    for (sender, reason), count in counts.items():
+        together[sender if sender == BALANCER else "the nodes", reason] += count
+    return together
+
+
 def _overflow(results: Sequence[Result]) -> list[Row]:
     """A task that no client waits for can be lost without showing in any other row."""
     totals = [
-        {name: points[-1][1] for name, points in each.states.overflow().items()} for each in results
+        {
+            f"{dispatcher} {name}": total
+            for name, watch in OVERFLOW.items()
+            for dispatcher, total in result.states.totals(watch).items()
+            if total
+        }
+        for result in results
     ]
     return [
         Row(f"  {name}", [format_number(each.get(name, 0)) for each in totals])
         for name in sorted({name for each in totals for name in each})
     ]
+
+
+def _services(results: Sequence[Result]) -> list[Section]:
+    """Those behind the first. A variant that lacks one shows n/a."""
+    behind = [{each.name: each for each in result.variant.services[1:]} for result in results]
+    found = []
+    for name in dict.fromkeys(name for services in behind for name in services):
+        nodes = [each[name].nodes if name in each else None for each in behind]
+        rows = [Row("  nodes", list(map(NUMBER.show, nodes)))]
+        for label, measure in (("  restarts", "restarts"), ("  tasks wasted", "wasted")):
+            question = Question(measure, service=name)
+            values = [r.answer(question) if name in s else None for r, s in zip(results, behind)]
+            rows.append(Row(label, list(map(NUMBER.show, values))))
+        found.append(Section(f"Service {name}", rows))
+    return found
+
+
+def _dependencies(results: Sequence[Result]) -> list[Section]:
+    """The first row of each shows how retries multiply from one tier to the next."""
+    found = []
+    open_times = [_time_not_closed(result) for result in results]
+    for dependency in dict.fromkeys(each for result in results for each in result.dependencies):
+        ledgers = [result.dependencies.get(dependency, {}) for result in results]
+        sent = [
+            result.summary.per_request(ledger["sent"]) if ledger else None
+            for result, ledger in zip(results, ledgers)
+        ]
+        rows = [Row("  attempts sent per client request", list(map(NUMBER.show, sent)))]
+        for key, label in _DEPENDENCY_ROWS.items():
+            if any(ledger.get(key) for ledger in ledgers):
+                rows.append(Row(f"  {label}", [NUMBER.show(each.get(key)) for each in ledgers]))
+        if any(str(dependency) in each for each in open_times):
+            cells = [each.get(str(dependency), "n/a") for each in open_times]
+            rows.append(Row("  breaker not closed for", cells))
+        found.append(Section(_heading(dependency), rows))
+    return found
+
+
+def _heading(dependency: Resource) -> str:
+    caller = f" from {dependency.service}" if dependency.service else ""
+    return f"Calls to {dependency.name}{caller}"
+
+
+def _time_not_closed(result: Result) -> dict[str, str]:
+    """For each breaker, on any node."""
+    return {
+        name: format_duration(sum(b - a for (a, state), (b, _) in pairwise(points) if state))
+        for name, points in breakers(result).items()
+    }

@@ -1,18 +1,14 @@
 """Progress and results in a terminal."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich import box
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn
 from rich.table import Table
 from rich.text import Text
 
-from ..load.records import Outcome, Request
-from ..replay.player import OnProgress
-from ..replay.result import Check
+from ..engine.result import Check
 from ..scenario.model import Scenario, Variant
 from ..text import printable
 from ..units import format_duration
@@ -42,22 +38,29 @@ def print_introduction(console: Console, scenario: Scenario, notes: Sequence[str
 
 
 @contextmanager
-def show_progress(console: Console, variant: Variant) -> Iterator[OnProgress]:
-    """A line that stays, and in a terminal a bar that goes once the variant has run."""
-    heading = f"Running {variant.name} ({format_duration(variant.duration)})"
-    console.print(f"{heading}: {variant.description}" if variant.description else heading)
-    if not console.is_terminal:
-        yield lambda _now, _finished: None
-        return
-    columns = (BarColumn(24), TextColumn("{task.description}", markup=False))
-    with Progress(*columns, console=console, transient=True, auto_refresh=False) as progress:
-        bar = progress.add_task("starting", total=variant.duration)
-        tally: Counter[Outcome] = Counter()
+def show_progress(
+    console: Console, verb: str, variants: Sequence[Variant]
+) -> Iterator[Callable[[int, float, Mapping[str, int]], None]]:
+    """For each variant, a line that stays, and in a terminal a bar that goes when the block ends.
 
-        def update(now: float, finished: Sequence[Request]) -> None:
-            tally.update(request.outcome for request in finished[tally.total() :])
-            counts = ", ".join(f"{tally[each]} {each}" for each in Outcome if tally[each])
-            progress.update(bar, completed=now, description=f"{now:.0f}s  {counts}", refresh=True)
+    The function that it gives takes a variant's index, the moment, and the outcomes so far.
+    """
+    for variant in variants:
+        heading = f"{verb} {variant.name} ({format_duration(variant.duration)})"
+        console.print(f"{heading}: {variant.description}" if variant.description else heading)
+    if not console.is_terminal:
+        yield lambda _index, _now, _outcomes: None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn  # It is slow to load.
+
+    columns = (BarColumn(24), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=console, transient=True) as progress:
+        bars = [progress.add_task(each.name, total=each.duration) for each in variants]
+
+        def update(index: int, now: float, outcomes: Mapping[str, int]) -> None:
+            counts = ", ".join(f"{count:,} {name}" for name, count in outcomes.items() if count)
+            words = f"{variants[index].name}  {now:.0f}s  {counts}"
+            progress.update(bars[index], completed=now, description=words)
 
         yield update
 

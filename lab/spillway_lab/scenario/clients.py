@@ -2,19 +2,15 @@
 
 import re
 
-from ..load.plan import Client, Retry, Route, Stage
-from ..units import format_duration, format_rate
 from .fields import Field, suggest
+from .load import Client, Retry, Route, Stage
 
 MAX_CLIENTS = 20
 MAX_STAGES = 100
-MAX_RATE = 5000
-MAX_BURST = 10_000
-MAX_REQUESTS = 500_000
-MAX_DURATION = 30 * 60
 MAX_TIMEOUT = 5 * 60
 MAX_ATTEMPTS = 10
 MAX_BACKOFF = 60
+_ANY_SIZE = 10**9  # limits.py judges the size of the whole load, for the clock that plays it.
 
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 RETRIABLE = ("refused", "timeout", "unreachable", "failed")
@@ -30,22 +26,15 @@ def read_clients(field: Field) -> list[Client]:
     if len(entries) > MAX_CLIENTS:
         raise field.error(f"there are {len(entries)}; the limit is {MAX_CLIENTS}")
     clients = [_client(name, entry) for name, entry in entries.items()]
-    stages = [stage for client in clients for stage in client.stages]
-    requests = sum(stage.burst + stage.mean_requests for stage in stages)
-    if not 1 <= requests <= MAX_REQUESTS:
-        raise field.error(f"the load is {requests:,.0f} requests; it must be 1 to {MAX_REQUESTS:,}")
-    peak = sum(max(max(each.rate, each.final_rate) for each in client.stages) for client in clients)
-    if peak > MAX_RATE:
-        raise field.error(
-            f"the highest rates add up to {format_rate(peak)}; the limit is {format_rate(MAX_RATE)}"
-        )
+    if sum(client.mean_requests for client in clients) < 1:
+        raise field.error("the load is less than one request; raise a rate or a duration")
     return clients
 
 
 def _client(name: str, field: Field) -> Client:
     field.allow("routes", "stages", "arrivals", "timeout", "retry")
     stages = field["stages"].required("[{rate: 20/s, duration: 5s}]")
-    client = Client(
+    return Client(
         name=Field(name, field.path).name(),
         routes=_routes(field["routes"].required("[/health]")),
         stages=[_stage(stage) for stage in stages.items(MAX_STAGES)],
@@ -53,12 +42,6 @@ def _client(name: str, field: Field) -> Client:
         timeout=field["timeout"].duration(0.001, MAX_TIMEOUT, Client.timeout),
         retry=_retry(field["retry"]),
     )
-    if client.duration > MAX_DURATION:
-        raise stages.error(
-            f"they last {format_duration(client.duration)};"
-            f" the limit is {format_duration(MAX_DURATION)}"
-        )
-    return client
 
 
 def _routes(field: Field) -> dict[Route, float]:
@@ -90,10 +73,10 @@ def _stage(field: Field) -> Stage:
     if not field["burst"] or field["rampTo"]:
         field["rate"].required("20/s")
     return Stage(
-        duration=field["duration"].required("5s").duration(0.001, MAX_DURATION),
-        rate=field["rate"].rate(MAX_RATE) if field["rate"] else 0,
-        ramp_to=field["rampTo"].rate(MAX_RATE) if field["rampTo"] else None,
-        burst=field["burst"].integer(1, MAX_BURST),
+        duration=field["duration"].required("5s").duration(0.001, _ANY_SIZE),
+        rate=field["rate"].rate() if field["rate"] else 0,
+        ramp_to=field["rampTo"].rate() if field["rampTo"] else None,
+        burst=field["burst"].integer(1, _ANY_SIZE),
     )
 
 

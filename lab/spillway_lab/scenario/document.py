@@ -16,7 +16,7 @@ MAX_DEPTH = 40
 
 _NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
 _PASTED = "holds a no-break space, as text from a web page may; use a plain one"
-_NAMED_SECTIONS = ("dispatchers", "pools", "routes")
+_NAMED_SECTIONS = ("dispatchers", "pools", "dependencies", "routes", "services")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 
 
@@ -28,15 +28,27 @@ class _Refused(Exception):
 def read_document(path: Path) -> object:
     content = read_bytes(path, MAX_BYTES, f"a file may be at most {MAX_BYTES // 1024} KiB")
     try:
-        _check_depth(content)
-        root = yaml.compose(content, Loader)  # type: ignore[no-untyped-call]
-        return None if root is None else _Builder().build(root, 0)
+        return _parse(content)
     except _Refused as error:
         raise LabError(f"{path}: {error}") from None
     except yaml.MarkedYAMLError as error:
         raise LabError(f"{path}: {_explain(error)}") from None
     except yaml.YAMLError:
         raise LabError(f"{path}: this is not text in UTF-8 or UTF-16; save it as UTF-8") from None
+
+
+def read_value(text: str) -> object:
+    """One value as a scenario file would hold it, such as `12`, `50ms` or `{size: 4}`."""
+    try:
+        return _parse(text.encode(errors="replace"))
+    except (_Refused, yaml.YAMLError):
+        raise LabError(f"{text!r} is not a YAML value; write one like 12 or 50ms") from None
+
+
+def _parse(content: bytes) -> object:
+    _check_depth(content)
+    root = yaml.compose(content, Loader)  # type: ignore[no-untyped-call]
+    return None if root is None else _Builder().build(root, 0)
 
 
 def _explain(error: yaml.MarkedYAMLError) -> _Refused:
@@ -107,7 +119,7 @@ class _Builder:
 
 
 def _refuse_blank_entries(section: yaml.MappingNode) -> None:
-    """The server would be given a null here, and remove the entry."""
+    """A blank reads as null, which would remove the entry."""
     for name, entry in section.value:
         if isinstance(name, yaml.ScalarNode) and entry.value == "" and not entry.style:
             raise _Refused(

@@ -7,17 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .. import units
-from ..load.plan import Client, Route
+from ..server_rules import reasons
 from .clients import read_route
 from .fields import Field, KeyPath
+from .load import Client, Route
+from .services import Service, choose_service, node_name
 
 MAX_EXPECTATIONS = 100
-REASONS = (
-    "queue-full", "no-permit", "discarded", "queue-timeout", "block-timeout", "no-thread",
-    "pool-timeout", "pool-full", "database-unavailable", "server-busy", "coordinator-busy",
-    "shutdown", "deadline", "sql-error", "connection-lost",
-    "probe-busy", "unsuitable-settings", "bad-request", "not-found", "method-not-allowed",
-)
 
 Value = float | str
 
@@ -32,7 +28,7 @@ class Unit(NamedTuple):
             return "n/a"
         if isinstance(value, str):
             return value
-        return "never" if value == math.inf else self.format(value)
+        return "not within the run" if value == math.inf else self.format(value)
 
 
 def _parse_number(text: str) -> float:
@@ -76,11 +72,12 @@ MEASURES = {
     "p50": Measure(TIME, _WHICH),
     "p99": Measure(TIME, _WHICH),
     "attemptsPerRequest": Measure(NUMBER, _WHICH),
-    "wasted": Measure(NUMBER, _WHEN),
+    "wasted": Measure(NUMBER, ("service", *_WHEN)),
+    "restarts": Measure(NUMBER, ("service", "node", *_WHEN)),
     "recovery": Measure(TIME, ("client", "route")),
 }
-_STATE = Measure(NUMBER, ("take", "node", *_WHEN))
-_FILTERS = (*_BY_WHOM, "take", "node")
+_STATE = Measure(NUMBER, ("take", "service", "node", *_WHEN))
+_FILTERS = (*_BY_WHOM, "take", "service", "node")
 
 
 @dataclass(frozen=True)
@@ -91,6 +88,7 @@ class Question:
     unit: Unit = NUMBER
     state: str = ""
     take: str = "last"
+    service: str = ""
     node: str = ""
     client: str = ""
     route: Route | None = None
@@ -103,7 +101,7 @@ class Question:
         parts = {
             "{}": self.measure or f"{self.take} {self.state}",
             "({})": self.reason,
-            "on {}": self.node,
+            "on {}": self.node or self.service,
             "sent by {}": self.sent_by,
             "of {}": self.client,
             "for {}": self.route,
@@ -134,7 +132,11 @@ class Expectation:
 
     @property
     def bounds(self) -> str:
-        low, high = self.question.unit.show(self.low), self.question.unit.show(self.high)
+        """In the scenario's own words, in which an endless time is `never`."""
+        low, high = (
+            "never" if bound == math.inf else self.question.unit.show(bound)
+            for bound in (self.low, self.high)
+        )
         if self.low == self.high:
             return low
         if self.high is None:
@@ -142,7 +144,9 @@ class Expectation:
         return f"at most {high}" if self.low is None else f"{low} to {high}"
 
 
-def read_expectation(field: Field, clients: Sequence[Client], nodes: int) -> Expectation:
+def read_expectation(
+    field: Field, clients: Sequence[Client], services: Sequence[Service]
+) -> Expectation:
     field.allow("description", "measure", "state", *_FILTERS, *_BOUNDS)
     if bool(field["measure"]) == bool(field["state"].prose()):
         raise field.error("needs one of `measure: goodput` and `state: dispatchers.NAME.queued`")
@@ -158,8 +162,9 @@ def read_expectation(field: Field, clients: Sequence[Client], nodes: int) -> Exp
     take = field["take"].choice(("last", "peak", "lowest", "increase"), "last")
     if unit is TEXT and take != "last":
         raise field["take"].error("needs a number; for text or true and false, narrow it with `to`")
-    node_names = [f"node-{number}" for number in range(1, nodes + 1)]
-    senders = ("balancer", "node", *node_names)
+    service = choose_service(field["service"], services)
+    number = field["node"].integer(1, service.nodes)
+    senders = ("balancer", "node", *services[0].node_names)
     client = field["client"].choice([each.name for each in clients]) if field["client"] else ""
     start, end = _window(field, max(each.duration for each in clients))
     question = Question(
@@ -167,7 +172,8 @@ def read_expectation(field: Field, clients: Sequence[Client], nodes: int) -> Exp
         unit=unit,
         state=field["state"].text(),
         take=take,
-        node=node_names[field["node"].integer(1, nodes) - 1] if field["node"] else "",
+        service=service.name,
+        node=node_name(service.name, number) if number else "",
         client=client,
         route=_route(field["route"], [each for each in clients if client in ("", each.name)]),
         reason=_reason(field["reason"]),
@@ -211,4 +217,4 @@ def _route(field: Field, clients: Sequence[Client]) -> Route | None:
 def _reason(field: Field) -> str:
     """A misspelt one would count nothing, and so meet every upper bound."""
     is_status = re.fullmatch(r"http-\d{3}", field.text())
-    return field.text() if is_status or not field else field.choice(REASONS)
+    return field.text() if is_status or not field else field.choice(reasons())

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import TypeVar
 
 from .. import units
@@ -11,6 +11,7 @@ T = TypeVar("T")
 KeyPath = tuple[str | int, ...]
 
 _NAME = r"[A-Za-z0-9._-]{1,64}"
+_LIKENESS = 0.75  # Enough for a slip of the hand, and too much for another word.
 
 
 class BadField(Exception):
@@ -31,7 +32,7 @@ def spell(path: KeyPath) -> str:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The nearest known word as a question, or else the first several of them."""
     by_lower = {each.lower(): each for each in known}
-    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1):
+    if nearest := difflib.get_close_matches(word.lower(), by_lower, n=1, cutoff=_LIKENESS):
         return f"did you mean {by_lower[nearest[0]]}?"
     listed = ", ".join(list(by_lower.values())[:20])
     return f"use one of {listed}" if listed else "there is none"
@@ -63,11 +64,13 @@ class Field:
             raise self.error("must be a map of `key: value` pairs")
         return self.value if isinstance(self.value, dict) else {}
 
-    def allow(self, *keys: str) -> None:
+    def allow(self, *keys: str, belongs_under: Mapping[str, str] = {}) -> None:
         """An empty key counts too: YAML makes one of `{rampTo:40/s}`, or of text after a comma."""
         for key in self.mapping():
             if key in keys:
                 continue
+            if key in belongs_under:
+                raise self[key].error(f"this key belongs under `{belongs_under[key]}`")
             if key.partition(":")[0] in keys:
                 raise self[key].error("put a space after the colon")
             if " " in key and not self[key]:
@@ -132,8 +135,8 @@ class Field:
             return default
         return self._within(units.parse_duration, units.format_duration, low, high)
 
-    def rate(self, high: float) -> float:
-        return self._within(units.parse_rate, units.format_rate, 0, high)
+    def rate(self) -> float:
+        return self.parsed(units.parse_rate)
 
     def percentage(self) -> float:
         return self._within(units.parse_percentage, units.format_percentage, 0, 1)

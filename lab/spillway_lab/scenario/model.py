@@ -3,14 +3,15 @@
 import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..load.measures import RECOVERY_WINDOW
-from ..load.plan import Client, Route
-from .balancer import BalancerPlan
 from .events import Event
 from .expectations import Expectation
+from .load import Client, Route
+from .services import Database, Service
+
+RECOVERY_WINDOW = 1.0
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,23 @@ class Recovery:
 
 @dataclass(frozen=True)
 class Variant:
-    name: str
-    description: str
-    seed: int
-    config: Mapping[str, object]
-    nodes: int
-    balancer: BalancerPlan | None
+    """The first of the `services` is the one that the clients call."""
+
     clients: Sequence[Client]
-    events: Sequence[Event]
-    settle: float
-    recovery: Recovery
-    expectations: Sequence[Expectation]
-    overrides: Mapping[str, object]
+    services: Sequence[Service] = (Service(),)
+    name: str = "default"
+    description: str = ""
+    seed: int = 1
+    database: Database = Database()
+    events: Sequence[Event] = ()
+    settle: float = 3
+    recovery: Recovery = Recovery(None)
+    expectations: Sequence[Expectation] = ()
+    overrides: Mapping[str, object] = field(default_factory=dict)  # Its own settings, as written.
+
+    @property
+    def config(self) -> Mapping[str, object]:
+        return self.services[0].config
 
     @property
     def duration(self) -> float:
@@ -44,13 +50,6 @@ class Variant:
     @property
     def routes(self) -> list[Route]:
         return list(dict.fromkeys(route for client in self.clients for route in client.routes))
-
-    @property
-    def needs_database(self) -> bool:
-        probes = ("/async/contention", "/async/connection-pool")
-        return _has_database_step(self.config.get("routes")) or any(
-            "pgSleep=" in route.path or route.path.startswith(probes) for route in self.routes
-        )
 
 
 @dataclass(frozen=True)
@@ -68,9 +67,12 @@ class Scenario:
 
 
 def end_of_disturbance(clients: Sequence[Client], events: Sequence[Event]) -> float | None:
-    """The last event, burst or fall in a client's rate, which includes stopping before the rest."""
-    moments = [event.at for event in events]
+    """The last event or end of one, burst, or fall in a client's rate.
+
+    A client that stops before the others counts as a fall.
+    """
     end = max(client.duration for client in clients)
+    moments = [event.end if event.end < end else event.at for event in events]
     for client in clients:
         if client.stages[-1].final_rate and client.duration < end - RECOVERY_WINDOW:
             moments.append(client.duration)
@@ -81,13 +83,3 @@ def end_of_disturbance(clients: Sequence[Client], events: Sequence[Event]) -> fl
                 moments.append(start)
             earlier_peak = max(stage.rate, stage.final_rate)
     return max(moments, default=None)
-
-
-def _has_database_step(value: object) -> bool:
-    if isinstance(value, dict):
-        # The server takes a key in any case, with or without dashes.
-        keys = {key.lower().replace("-", "").replace("_", "") for key in value}
-        if keys & {"sql", "pgsleep", "withconnection"}:
-            return True
-        value = list(value.values())
-    return isinstance(value, list) and any(map(_has_database_step, value))

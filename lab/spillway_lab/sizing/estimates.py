@@ -9,10 +9,10 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..load.measures import percentile
-
 SLICES = 20
 _Z = 2.09  # Student's t at 95%, for that many slices.
+# The ranks at which a run's latencies are known: from the median, ever closer to the slowest.
+RANKS = tuple(sorted({0.99, *(round(1 - 0.5 * 0.87**step, 6) for step in range(60))}))
 
 
 class Estimate(NamedTuple):
@@ -21,22 +21,38 @@ class Estimate(NamedTuple):
     high: float
 
 
-def measured_share(events: Sequence[bool], least_clumping: float = 1) -> Estimate:
-    """`events` are in order of time. A run that saw few of them cannot show how they clump, so
-    the caller may know better."""
-    share = sum(events) / len(events)
-    return _wilson(share, len(events) / max(_clumping(events), least_clumping))
+class Latencies(NamedTuple):
+    """How many requests succeeded, and their latency at each of RANKS."""
+
+    successes: int
+    percentiles: Sequence[float]
+
+    def at(self, rank: float) -> float:
+        return self.percentiles[min(range(len(RANKS)), key=lambda i: abs(RANKS[i] - rank))]
+
+    def slower_than(self, latency: float) -> int:
+        ranks = [rank for rank, each in zip(RANKS, self.percentiles) if each <= latency]
+        return self.successes - math.ceil(max(ranks, default=0) * self.successes)
 
 
-def measured_p99(latencies: Sequence[float], least_clumping: float = 1) -> Estimate:
-    """`latencies` are in order of time. The upper end is infinite if they are too few."""
-    p99 = percentile(latencies, 0.99)
-    if p99 is None:
+def measured_share(slices: Sequence[tuple[int, int]], least_clumping: float = 1) -> Estimate:
+    """Each slice has its count of events and of trials. A run that saw few events cannot show how
+    they clump, so the caller may know better."""
+    events, trials = map(sum, zip(*slices))
+    return _wilson(events / trials, trials / max(_clumping(slices), least_clumping))
+
+
+def measured_p99(
+    whole: Latencies, slices: Sequence[Latencies], least_clumping: float = 1
+) -> Estimate:
+    """The upper end is infinite if the requests are too few."""
+    if not whole.successes:
         return Estimate(math.inf, 0, math.inf)
-    clumping = max(_clumping([each > p99 for each in latencies]), least_clumping)
-    late = _wilson(0.01, len(latencies) / clumping)
-    high = percentile(latencies, 1 - late.low) if late.low * len(latencies) >= 1 else None
-    return Estimate(p99, percentile(latencies, 1 - late.high) or 0, high or math.inf)
+    p99 = whole.at(0.99)
+    clumping = _clumping([(each.slower_than(p99), each.successes) for each in slices])
+    late = _wilson(0.01, whole.successes / max(clumping, least_clumping))
+    high = whole.at(1 - late.low) if late.low * whole.successes >= 1 else math.inf
+    return Estimate(p99, whole.at(1 - late.high) if late.high <= 0.5 else 0, high)
 
 
 def spread_of(overall: float, repeats: Sequence[float]) -> Estimate:
@@ -46,14 +62,14 @@ def spread_of(overall: float, repeats: Sequence[float]) -> Estimate:
     return Estimate(overall, min(repeats), max(repeats))
 
 
-def _clumping(events: Sequence[bool]) -> float:
+def _clumping(slices: Sequence[tuple[int, int]]) -> float:
     """The variance between slices, over what independent events would give."""
-    size = len(events) // SLICES
-    share = sum(events) / len(events)
-    if size == 0 or share in (0, 1):
+    events, trials = map(sum, zip(*slices))
+    if events in (0, trials) or len(slices) < 2:
         return 1
-    counts = [sum(events[index * size : (index + 1) * size]) for index in range(SLICES)]
-    return max(1, float(statistics.variance(counts)) / (size * share * (1 - share)))
+    share = events / trials
+    variance: float = statistics.variance(count - share * size for count, size in slices)
+    return max(1, variance / (trials / len(slices) * float(share * (1 - share))))
 
 
 def _wilson(share: float, trials: float) -> Estimate:

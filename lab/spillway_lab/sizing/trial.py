@@ -5,15 +5,14 @@ import statistics
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
+from ..engine import Outcome, Result, Summary, Window, play_against, survey
 from ..errors import RunError
-from ..load.generator import send_load
-from ..load.loop import run_async
-from ..load.measures import generator_warning, percentile
-from ..load.plan import Client, Route, Stage, schedule
-from ..load.records import Outcome, Request
+from ..scenario.load import Client, Route, Stage
+from ..scenario.model import Variant
 from ..stack import Node, Postgres
-from .estimates import Estimate, measured_p99, measured_share, spread_of
+from .estimates import RANKS, SLICES, Estimate, Latencies, measured_p99, measured_share, spread_of
 from .prediction import Goal, Prediction
 
 MAX_CONNECTIONS = 200  # For each candidate: PostgreSQL starts a process for every one.
@@ -77,9 +76,15 @@ class Trial:
                 config = self._config(seed, *self._step_times(node))
             node = stack.enter_context(Node(config, database_url=url))
             clients = self._clients()
-            requests = run_async(send_load(node.url, clients, self._typical(clients[0], seed)))
-        self.warning = generator_warning(requests)
-        return [self._measure(name, requests) for name in self._candidates]
+            variant = Variant(clients, seed=self._typical(clients[0], seed), settle=0)
+            windows = [
+                window
+                for name in self._candidates
+                for window in (*self._steady_windows(name), *self._burst_windows(name))
+            ]
+            result = play_against(node.url, variant, windows)
+        self.warning = result.generator_warning
+        return [self._measure(name, result) for name in self._candidates]
 
     def _plan_bursts(self, answer: Prediction, duration: float) -> tuple[float, int]:
         if not self._goal.burst:
@@ -121,11 +126,10 @@ class Trial:
     def _clients(self) -> list[Client]:
         """A client's name seeds its arrivals, so every candidate gets the same ones."""
         clients = []
-        for index, name in enumerate(self._candidates):
+        for name in self._candidates:
             steady = Stage(self.seconds, self._goal.work.rate * self.speed)
             client = Client("steady", {Route(f"/{name}"): 1}, [steady], timeout=_LONGEST_WAIT)
-            # The candidates' bursts take turns, so that each has the generator to itself.
-            before = Stage(self._steady_end + index * self._burst_gap / 2)
+            before = Stage(self._first_burst(name))
             bursts = [Stage(self._burst_gap, burst=self._goal.burst)] * self._bursts
             clients += [client, replace(client, name="bursts", stages=[before, *bursts])]
         return clients
@@ -134,45 +138,59 @@ class Trial:
         """Of several seeds, the one nearest the rate: near capacity, 2% more load by chance
         would double the refusals."""
         expected = client.stages[0].rate * (self._steady_end - self._warm_up)
+        measured = Window(start=self._warm_up, end=self._steady_end)
 
         def error(each: int) -> float:
-            arrivals = schedule([client], each)
-            return abs(sum(self._is_measured(arrival.due) for arrival in arrivals) - expected)
+            requests: int = survey([client], each, [measured])["windows"][0]["requests"]
+            return abs(requests - expected)
 
         return min(range(seed * _SEEDS, (seed + 1) * _SEEDS), key=error)
 
-    def _is_measured(self, due: float) -> bool:
-        return self._warm_up <= due < self._steady_end
+    def _steady_windows(self, name: str) -> list[Window]:
+        """The measured time as a whole, and then each slice of it."""
+        length = (self._steady_end - self._warm_up) / SLICES
+        edges = [self._warm_up + index * length for index in range(SLICES + 1)]
+        spans = [(edges[0], edges[-1]), *pairwise(edges)]
+        return [Window("steady", Route(f"/{name}"), start, end, RANKS) for start, end in spans]
 
-    def _measure(self, name: str, requests: list[Request]) -> Measured:
-        requests = [each for each in requests if each.route.path == f"/{name}"]
-        steady = [e for e in requests if e.client == "steady" and self._is_measured(e.due)]
+    def _burst_windows(self, name: str) -> list[Window]:
+        """All the bursts together, and then each one, in the middle of its window."""
+        first = self._first_burst(name) - self._burst_gap / 2
+        edges = [max(first + index * self._burst_gap, 0) for index in range(self._bursts + 1)]
+        spans = [(edges[0], edges[-1]), *pairwise(edges)] if self._bursts else []
+        return [Window("bursts", Route(f"/{name}"), start, end) for start, end in spans]
+
+    def _first_burst(self, name: str) -> float:
+        """The candidates' bursts take turns, so that each has the generator to itself."""
+        return self._steady_end + list(self._candidates).index(name) * self._burst_gap / 2
+
+    def _measure(self, name: str, result: Result) -> Measured:
+        steady, *slices = (result.summaries[window] for window in self._steady_windows(name))
         # How refusals and long waits clump in a single queue at this load.
         load, queue = self._candidates[name].utilisation, self._candidates[name].sizes.queue
         clumping = min((1 + load) / abs(1 - load), queue + 1)
         # A fast clock magnifies the generator's delay along with everything else.
-        delay = (percentile([each.lateness for each in steady], 0.99) or 0) * self.speed
+        delay = (result.lateness.p99 or 0) * self.speed
         measured = Measured(
-            requests=len(steady),
+            requests=steady.requests,
             is_fair=self.warning is None and delay <= _FAIR_DELAY * self._goal.p99,
-            refused=measured_share(_refusals(steady), clumping),
-            p99=measured_p99(self._latencies(steady), clumping),
+            refused=measured_share([(_refusals(each), each.requests) for each in slices], clumping),
+            p99=measured_p99(self._latencies(steady), list(map(self._latencies, slices)), clumping),
         )
-        in_bursts = [each for each in requests if each.client == "bursts"]
-        if not in_bursts:
+        bursts = [result.summaries[window] for window in self._burst_windows(name)]
+        if not bursts:
             return measured
-        moments = {each.due for each in in_bursts}
-        groups = [in_bursts, *([each for each in in_bursts if each.due == at] for at in moments)]
-        refused = [statistics.fmean(_refusals(group)) for group in groups]
-        p99 = [percentile(self._latencies(group), 0.99) or math.inf for group in groups]
+        refused = [_refusals(each) / each.requests for each in bursts]
+        p99 = [(each.p99 or math.inf) * self.speed for each in bursts]
         return replace(
             measured,
             burst_refused=spread_of(refused[0], refused[1:]),
             burst_p99=spread_of(p99[0], p99[1:]),
         )
 
-    def _latencies(self, requests: list[Request]) -> list[float]:
-        return [each.latency * self.speed for each in requests if each.outcome is Outcome.OK]
+    def _latencies(self, summary: Summary) -> Latencies:
+        percentiles = [(each or 0) * self.speed for each in summary.percentiles]
+        return Latencies(summary.outcomes[Outcome.OK], percentiles)
 
 
 def _speed(goal: Goal) -> float:
@@ -195,9 +213,9 @@ def _overhead(node: Node, step: str) -> float:
     return max(taken - _CALIBRATION_STEP, 0)
 
 
-def _refusals(requests: list[Request]) -> list[bool]:
+def _refusals(summary: Summary) -> int:
     """Whatever did not succeed counts against the goal."""
-    return [each.outcome is not Outcome.OK for each in requests]
+    return summary.requests - summary.outcomes[Outcome.OK]
 
 
 def _exponential(mean: float) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """Where things are, in a checkout and in an installed copy."""
 
 import fcntl
-import functools
 import os
 import shutil
 import sys
@@ -13,6 +12,9 @@ from .processes import Command, run_tool
 # The package sits in CHECKOUT/lab, or in PREFIX/share/spillway.
 _PACKAGE_HOME = Path(__file__).resolve().parents[2]
 _CHECKOUT = _PACKAGE_HOME.parent if (_PACKAGE_HOME.parent / "Makefile").is_file() else None
+_PLAYER, _SIMULATOR = "build/prod/spillway-play", "build/sim/spillway-simulate"
+
+_up_to_date: set[str] = set()
 
 
 def config_file(name: str) -> Path:
@@ -26,20 +28,40 @@ def server_binary(variant: str = "prod") -> Path:
         if not (found := shutil.which(chosen)):
             raise LabError(f"SPILLWAY_BINARY is {chosen}, which is not an executable file")
         return Path(found).resolve()
+    return _built_or_installed(f"build/{variant}/spillway", "bin")
+
+
+def player_binary() -> Path:
+    return _built_or_installed(_PLAYER, "libexec/spillway")
+
+
+def simulator_binary() -> Path:
+    return _built_or_installed(_SIMULATOR, "libexec/spillway")
+
+
+def build_for_run(simulated: bool) -> None:
+    """Asks make for the server and the engine together, which is quicker than one by one."""
+    _build("build/prod/spillway", _SIMULATOR if simulated else _PLAYER)
+
+
+def _built_or_installed(target: str, installed_in: str) -> Path:
     if _CHECKOUT is None:
-        return _PACKAGE_HOME.parents[1] / "bin" / "spillway"
-    return _build(_CHECKOUT, f"build/{variant}/spillway")
+        return _PACKAGE_HOME.parents[1] / installed_in / Path(target).name
+    _build(target)
+    return _CHECKOUT / target
 
 
-@functools.cache
-def _build(checkout: Path, target: str) -> Path:
-    make: Command = [program("make", "make"), "--silent", f"--jobs={os.cpu_count() or 1}", target]
-    with open(checkout / "Makefile") as lock:
+def _build(*targets: str) -> None:
+    if _CHECKOUT is None or _up_to_date.issuperset(targets):
+        return
+    make: Command = [program("make", "make"), "--silent", f"--jobs={os.cpu_count() or 1}"]
+    with open(_CHECKOUT / "Makefile") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two makes would write the same objects.
-        if not (checkout / target).exists():
-            print(f"Building {target}", file=sys.stderr)
-        run_tool(make, timeout=600, cwd=checkout)
-    return checkout / target
+        for target in targets:
+            if not (_CHECKOUT / target).exists():
+                print(f"Building {target}", file=sys.stderr)
+        run_tool([*make, *targets], timeout=600, cwd=_CHECKOUT)
+    _up_to_date.update(targets)
 
 
 def program(name: str, package: str) -> Path:

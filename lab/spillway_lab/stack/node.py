@@ -72,7 +72,7 @@ class Node(Service, Client):
         inherited = {k: v for k, v in os.environ.items() if k != "SPILLWAY_ADMIN_TOKEN"}
         return {"env": inherited | self.env}
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         if self._show_log:
-            return super()._is_ready()
+            return super().is_ready()
         return "listening on http://" in self._log_since_start()

@@ -18,7 +18,7 @@ from .waiting import wait_until
 _URL_PASSWORD = re.compile(r"postgres(?:ql)?://[^:@/]*:([^@/]*)@")
 
 
-def psql(url: str, sql: str) -> str:
+def psql(url: str, sql: str, timeout: float = 20) -> str:
     """Returns the rows, one a line, with `|` between the columns."""
     env = dict(os.environ)
     if found := _URL_PASSWORD.match(url):  # Every local user can read a command line.
@@ -28,7 +28,7 @@ def psql(url: str, sql: str) -> str:
         program("psql", "postgresql-client"), "--no-psqlrc", "--no-password", "--quiet",
         "--no-align", "--tuples-only", "--set=ON_ERROR_STOP=1", f"--dbname={url}",
     ]
-    return run_tool(command, sql, timeout=20, env=env).strip()
+    return run_tool(command, sql, timeout=timeout, env=env).strip()
 
 
 class Postgres(Service):
@@ -65,6 +65,13 @@ class Postgres(Service):
 
     def query(self, sql: str) -> str:
         return psql(self._url_for("postgres"), sql)
+
+    def set_up(self, sql: str) -> None:
+        """Runs a user's statements as the ordinary role. psql is given them as data, so that it
+        takes none for a command of its own."""
+        if sql:
+            text = f"convert_from(decode('{sql.encode(errors='replace').hex()}', 'hex'), 'UTF8')"
+            psql(self.url, f"select {text} \\gexec", timeout=300)
 
     def sessions(self, where: str = "true") -> int:
         """Counts the rows of pg_stat_activity that logged in through `url` and match `where`."""
@@ -114,5 +121,5 @@ class Postgres(Service):
             "--dynamic_shared_memory_type=mmap",
         ]
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         return "ready to accept connections" in self._log_since_start()

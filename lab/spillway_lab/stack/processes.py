@@ -4,10 +4,10 @@ stops them in order."""
 import os
 import signal
 import subprocess
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import RunError
 from ..interrupts import uninterrupted
@@ -15,8 +15,33 @@ from ..interrupts import uninterrupted
 Command = Sequence[str | Path]
 
 
-def run_tool(command: Command, stdin: str = "", timeout: float = 60, **options: Any) -> str:
-    """Runs a program to its end and returns its output. `options` go to Popen."""
+class FileInMemory(NamedTuple):
+    """A child opens it at `path`, if `descriptor` is among its `pass_fds`."""
+
+    descriptor: int
+    path: Path
+
+
+@contextmanager
+def file_in_memory(text: str) -> Iterator[FileInMemory]:
+    """A file that needs no temporary directory, and so leaves no secret in one."""
+    with open(os.memfd_create("spillway-lab"), "w", encoding="utf-8", errors="replace") as file:
+        file.write(text)
+        file.flush()
+        yield FileInMemory(file.fileno(), Path(f"/proc/self/fd/{file.fileno()}"))
+
+
+def run_tool(
+    command: Command,
+    stdin: str = "",
+    timeout: float = 60,
+    statuses: Collection[int] = (0,),
+    **options: Any,
+) -> str:
+    """Runs a program, which must end with one of `statuses`, and returns its output.
+
+    `options` go to Popen.
+    """
     name = Path(command[0]).name
     with ExitStack() as cleanup:
         with uninterrupted():
@@ -30,7 +55,7 @@ def run_tool(command: Command, stdin: str = "", timeout: float = 60, **options: 
             output, errors = process.communicate(stdin, timeout)
         except subprocess.TimeoutExpired:
             raise RunError(f"{name} did not finish within {timeout:g} s") from None
-    if process.returncode != 0:
+    if process.returncode not in statuses:
         raise RunError(f"{name} failed: {errors.strip()}")
     return str(output)
 

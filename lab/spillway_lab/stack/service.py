@@ -2,6 +2,7 @@
 
 import errno
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -17,6 +18,8 @@ from .processes import Command, children_of, is_alive, is_stopped, signal_each
 from .waiting import wait_until
 
 S = TypeVar("S", bound="Service")
+
+_LEAST_FREE_BYTES = 256 * 1024
 
 # Reads the id of the running process, or an empty line once that has ended, until the lab closes
 # the pipe or dies. So even a lab that gets SIGKILL leaves nothing behind.
@@ -89,7 +92,7 @@ class Service(ABC):
     def _temporary_root(self) -> str:
         return tempfile.gettempdir()
 
-    def _is_ready(self) -> bool:
+    def is_ready(self) -> bool:
         try:
             socket.create_connection(self.address, timeout=1).close()
         except OSError:
@@ -123,7 +126,16 @@ class Service(ABC):
             stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
             env={"PATH": os.defpath}, bufsize=0, start_new_session=True,
         ))
+        self._require_space()
         self.log_file.touch()
+
+    def _require_space(self) -> None:
+        """A server that cannot write its log would never be seen to be ready."""
+        if shutil.disk_usage(self.directory).free < _LEAST_FREE_BYTES:
+            raise RunError(
+                f"the temporary directory {self.directory.parent} is full;"
+                " make room there, or set TMPDIR to another"
+            )
 
     def _tell_sweeper(self, line: str) -> None:
         assert self._sweeper.stdin
@@ -164,6 +176,19 @@ class Service(ABC):
 
     def start(self) -> None:
         """Returns once it is ready. If it exits first, raises its log as a LabError."""
+        self.launch()
+        wait_until(self._has_started_or_ended, f"{self.name} to start", 60)
+        if not self.running:
+            status = self.wait()
+            cause = self._log_since_start().strip() or f"exit status {status}"
+            raise (LabError if status == 2 else RunError)(f"{self.name} did not start: {cause}")
+
+    def _has_started_or_ended(self) -> bool:
+        self._require_space()
+        return not self.running or self.is_ready()
+
+    def launch(self) -> None:
+        """Starts the process, and does not wait for it to be ready."""
         assert not self.running
         command, options = self._command(), self._process_options()
         with uninterrupted(), self.log_file.open("ab") as log:
@@ -175,11 +200,6 @@ class Service(ABC):
             )
             self._started = True
             self._tell_sweeper(str(self.pid))
-        wait_until(lambda: not self.running or self._is_ready(), f"{self.name} to start", 60)
-        if not self.running:
-            status = self.wait()
-            cause = self._log_since_start().strip() or f"exit status {status}"
-            raise (LabError if status == 2 else RunError)(f"{self.name} did not start: {cause}")
 
     def send_signal(self, number: int) -> None:
         self.process.send_signal(number)

@@ -1,0 +1,158 @@
+"""Where a variant's services run: in processes of the lab's, in the simulator, or at a URL."""
+
+import os
+import secrets
+import signal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+
+from ..errors import RunError
+from ..scenario.events import PROCESS_ACTIONS
+from ..scenario.fields import BadField
+from ..scenario.model import Variant
+from ..scenario.services import Database, Service
+from ..stack import BALANCERS, Address, Node, Postgres
+from ..stack.balancer_model import balancer_model
+from ..stack.service import reserve
+from .plan import Json
+
+TOKEN_VARIABLE = "SPILLWAY_ADMIN_TOKEN"
+
+
+@dataclass
+class Deployment:
+    """`places` has each service's part of the plan. `nodes` has the processes that the lab owns,
+    by the index of their service and their own."""
+
+    places: Sequence[Json]
+    token: str = field(default_factory=lambda: secrets.token_hex(16))
+    nodes: Mapping[tuple[int, int], Node] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._states = dict.fromkeys(self.nodes, "listening")
+
+    def start(self, key: tuple[int, int]) -> None:
+        self.nodes[key].launch()
+        self._states[key] = "starting"
+
+    def signal(self, key: tuple[int, int], name: str) -> None:
+        self.nodes[key].send_signal(signal.Signals[f"SIG{name}"])
+
+    def changes(self) -> Iterator[Json]:
+        """The lines that tell the engine which nodes have begun to listen, or have exited."""
+        for key, node in self.nodes.items():
+            which = {"service": key[0], "node": key[1]}
+            if self._states[key] != "exited" and not node.running:
+                self._states[key] = "exited"
+                status = node.wait()
+                yield {"type": "exited", **which, "status": 128 - status if status < 0 else status}
+            elif self._states[key] == "starting" and node.is_ready():
+                self._states[key] = "listening"
+                yield {"type": "listening", **which}
+
+
+@contextmanager
+def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deployment]:
+    token = secrets.token_hex(16)
+    with ExitStack() as running:
+        database_url = _start_database(variant.database, running) if with_database else None
+        # Services may call each other in a cycle, so all have an address before any starts.
+        fronts = {
+            service.name: Address(*running.enter_context(reserve(Address())).getsockname())
+            for service in variant.services
+        }
+        urls = {name: f"http://{address}" for name, address in fronts.items()}
+        places: list[Json] = []
+        owned = {}
+        for index, service in enumerate(variant.services):
+            nodes = []
+            for number, name in enumerate(service.node_names):
+                node = Node(
+                    service.wired_config(urls),
+                    name=name,
+                    database_url=database_url,
+                    env={TOKEN_VARIABLE: token},
+                    listen=Address() if service.balancer or number else fronts[service.name],
+                )
+                owned[index, number] = running.enter_context(node)
+                # Draining would only finish a backlog that has been measured already.
+                running.callback(node.kill)
+                nodes.append(node)
+            if service.balancer:
+                kind, options = service.balancer
+                running.enter_context(BALANCERS[kind](nodes, options, listen=fronts[service.name]))
+            places.append(_place(urls[service.name], {node.name: node.url for node in nodes}))
+        yield Deployment(places, token, owned)
+
+
+def _start_database(database: Database, running: ExitStack) -> str:
+    postgres = running.enter_context(Postgres(database.max_connections))
+    try:
+        postgres.set_up(database.setup)
+    except RunError as error:
+        # The lines after the first quote the statement, which may hold a password.
+        problem = str(error).splitlines()[0].rpartition("ERROR:  ")[2]
+        raise BadField(("database", "setup"), problem) from None
+    return postgres.url
+
+
+def simulated_deployment(variant: Variant) -> Deployment:
+    """An address only has to be distinct, since nothing listens at it."""
+    urls = {service.name: f"http://{service.name or 'node'}:80" for service in variant.services}
+    places = []
+    for service in variant.services:
+        nodes = {
+            name: f"http://{name}:9000" if service.balancer else urls[service.name]
+            for name in service.node_names
+        }
+        places.append(_place(urls[service.name], nodes) | {
+            "config": service.wired_config(urls),
+            "cores": service.cores,
+            "balancer": service.balancer and balancer_model(*service.balancer),
+        })
+    return Deployment(places)
+
+
+def deployment_at(url: str) -> Deployment:
+    return Deployment([_place(url, {})], os.environ.get(TOKEN_VARIABLE, ""))
+
+
+def _place(url: str, nodes: Mapping[str, str]) -> Json:
+    return {"address": url, "nodes": [{"name": name, "address": at} for name, at in nodes.items()]}
+
+
+def for_running_server(variant: Variant) -> Variant:
+    """Without what needs processes of the lab's own."""
+    events = [
+        replace(event, node=None)
+        for event in variant.events
+        if event.action not in PROCESS_ACTIONS and not event.service
+    ]
+    return replace(variant, services=[Service(nodes=variant.services[0].nodes)], events=events)
+
+
+def notes_on_running_server(variants: Sequence[Variant], url: str) -> list[str]:
+    """What the user should know of running these against a server that the lab did not start."""
+    actions = {event.action for variant in variants for event in variant.events}
+    fronts = [variant.services[0] for variant in variants]
+    ignored = {
+        "config": any(front.config for front in fronts),
+        "nodes": any(front.nodes > 1 for front in fronts),
+        "balancer": any(front.balancer for front in fronts),
+        "restart": any(front.restart for front in fronts),
+        "services": any(len(variant.services) > 1 for variant in variants),
+        "database": any(variant.database != Database() for variant in variants),
+    } | {f"{action} events": action in actions for action in PROCESS_ACTIONS}
+    notes = []
+    if any(ignored.values()):
+        listed = ", ".join(name for name, used in ignored.items() if used)
+        notes.append(f"The lab did not start {url}, so these are not applied: {listed}.")
+    if len(variants) > 1:
+        notes.append(
+            "Every variant meets the same server, as the one before left it."
+            " --variant NAME runs just one."
+        )
+    if any(e.action == "retune" and not e.duration for each in variants for e in each.events):
+        notes.append("What a retune event changes stays changed until the server reloads.")
+    return notes

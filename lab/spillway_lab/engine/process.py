@@ -1,0 +1,145 @@
+"""Runs the engine on a plan, does what it asks of the nodes, and explains its errors."""
+
+import json
+import os
+import select
+import subprocess
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import LabError, RunError
+from ..interrupts import uninterrupted
+from ..scenario.fields import BadField, suggest
+from ..stack.locate import player_binary, simulator_binary
+from ..stack.processes import file_in_memory
+from .deployment import TOKEN_VARIABLE, Deployment
+from .plan import Clock, Json, Plan
+from .states import Watch
+
+POLL_INTERVAL = 0.02
+# A simulation stops, with a report, when this many requests are open. That bounds its memory.
+MAX_OPEN_SIMULATED = 500_000
+
+Line = Mapping[str, Any]
+# Gets the time since the load began, and how many requests have ended in each way.
+OnProgress = Callable[[float, Mapping[str, int]], None]
+
+
+def run_engine(
+    plan: Plan,
+    clock: Clock,
+    deployment: Deployment,
+    on_progress: OnProgress | None = None,
+    *,
+    rehearse: bool = False,
+    arguments: Sequence[str] = (),
+    poll: Callable[[], None] = lambda: None,
+) -> Line:
+    """Returns the engine's result. `poll` is called often, and may raise to end the run."""
+    document = plan.as_json(deployment.places) | {"rehearse": rehearse}
+    if clock is Clock.SIMULATED:
+        document |= {"maxOpen": MAX_OPEN_SIMULATED, "stopAtMaxOpen": True}
+    binary = simulator_binary() if clock is Clock.SIMULATED else player_binary()
+    with ExitStack() as cleanup:
+        engine = _Engine(binary, arguments, document, deployment.token, cleanup)
+        result = _converse(engine, plan, deployment, on_progress, poll)
+    return result
+
+
+def _converse(
+    engine: "_Engine",
+    plan: Plan,
+    deployment: Deployment,
+    on_progress: OnProgress | None,
+    poll: Callable[[], None],
+) -> Line:
+    while True:
+        poll()
+        for change in deployment.changes():
+            engine.tell(change)
+        for line in engine.lines(POLL_INTERVAL):
+            match line["type"]:
+                case "result":
+                    return line
+                case "error":
+                    raise _explain(line, plan, deployment)
+                case "start":
+                    deployment.start((line["service"], line["node"]))
+                case "signal":
+                    deployment.signal((line["service"], line["node"]), line["signal"])
+                case "progress" if on_progress:
+                    on_progress(line["at"], line["outcomes"])
+
+
+class _Engine:
+    """The process, which `cleanup` kills. If the lab dies, the engine's next line ends it."""
+
+    def __init__(
+        self, binary: Path, arguments: Sequence[str], plan: Json, token: str, cleanup: ExitStack
+    ) -> None:
+        self._name = binary.name
+        self._unfinished = bytearray()
+        self._errors = cleanup.enter_context(file_in_memory(""))
+        with file_in_memory(json.dumps(plan, ensure_ascii=False)) as file, uninterrupted():
+            self._process = cleanup.enter_context(subprocess.Popen(
+                [binary, *arguments, file.path], pass_fds=[file.descriptor], bufsize=0,
+                stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._errors.descriptor,
+                env=os.environ | {TOKEN_VARIABLE: token, "DATABASE_URL": ""},
+                start_new_session=True,
+            ))
+            cleanup.callback(self._process.kill)
+
+    def tell(self, line: Json) -> None:
+        assert self._process.stdin
+        with suppress(BrokenPipeError):  # Its last lines say why it has gone.
+            self._process.stdin.write(f"{json.dumps(line)}\n".encode())
+
+    def lines(self, timeout: float) -> Iterator[Line]:
+        """Those that arrive within `timeout`."""
+        assert self._process.stdout
+        if not select.select([self._process.stdout], [], [], timeout)[0]:
+            return
+        if not (chunk := self._process.stdout.read(1 << 16)):
+            raise self._failure()
+        self._unfinished += chunk
+        if b"\n" in chunk:
+            *finished, self._unfinished = self._unfinished.split(b"\n")
+            yield from map(json.loads, finished)
+
+    def _failure(self) -> LabError:
+        status = self._process.wait()
+        last_words = self._errors.path.read_text(errors="replace").strip().rpartition("\n")[2]
+        if status == 2:
+            return LabError(last_words.removeprefix(f"{self._name}: "))
+        return RunError(f"{self._name} ended with status {status}: {last_words or 'no message'}")
+
+
+def _explain(error: Line, plan: Plan, deployment: Deployment) -> Exception:
+    variant, message = plan.variant, " ".join(error.get("message", "").split())
+    match error["kind"]:
+        case "no-answer":
+            url = deployment.places[0]["address"]
+            return RunError(f"nothing answers at {url}; start the server first")
+        case "unknown-target":
+            event = variant.events[error["event"]]
+            problem = f"the server has no {event.target}; {suggest(event.target, error['known'])}"
+            return BadField((*event.path, event.kind), problem)
+        case "unknown-path":
+            watch = plan.watches[error["state"]]
+            asker = next(e for e in variant.expectations if Watch.for_question(e.question) == watch)
+            problem = f"/admin/state has no {watch.path}; {suggest(watch.path, error['known'])}"
+            return BadField((*asker.path, "state"), problem)
+        case "bad-settings":
+            return BadField((*variant.events[error["event"]].path, "settings"), message)
+        case "unauthorized":
+            refusal = f"`{variant.events[error['event']]}` got {error['status']}"
+            return LabError(f"{refusal}; set {TOKEN_VARIABLE} to the server's token")
+        case "node-exited" if deployment.nodes:
+            node = deployment.nodes[error["service"], error["node"]]
+            last_words = node.log().strip().rpartition("\n")[2]
+            return RunError(f"{node.name} ended with status {error['status']}: {last_words}")
+        case "bad-log":
+            return BadField(("clients", variant.clients[error["client"]].name, "replay"), message)
+    return RunError(message)

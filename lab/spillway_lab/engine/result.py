@@ -1,0 +1,197 @@
+"""What a variant's run left behind, and the answer to any question about it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..scenario.expectations import SHARE, Expectation, Question, Value
+from ..scenario.services import node_name
+from ..units import format_duration, format_percentage
+from .plan import Clock, Plan, Window
+from .states import DEPENDENCY_LEDGER, WASTED, Resource, StateLog, take
+from .summary import Outcome, Summary
+
+BALANCER = "balancer"
+TOLERATED_LATE_SHARE = 0.01
+OUTCOME_OF_MEASURE = {
+    "succeeded": Outcome.OK,
+    "refused": Outcome.REFUSED,
+    "failed": Outcome.FAILED,
+    "timedOut": Outcome.TIMEOUT,
+    "unreachable": Outcome.UNREACHABLE,
+}
+
+
+class Check(NamedTuple):
+    expectation: Expectation
+    value: Value | None
+    passed: bool
+
+    @property
+    def comparison(self) -> str:
+        question = self.expectation.question
+        return f"{question}: {question.unit.show(self.value)}, expected {self.expectation.bounds}"
+
+
+class NodeRestart(NamedTuple):
+    at: float
+    service: str
+    node: str
+    cause: str
+
+
+class Lateness(NamedTuple):
+    """How long after they were due the requests left. `late` counts those over 50 ms."""
+
+    late: int
+    worst: float
+    p99: float | None
+
+
+class Result:
+    """`summaries` has the whole load, each client, each route, and the windows of the plan."""
+
+    def __init__(self, plan: Plan, clock: Clock, figures: Mapping[str, Any]) -> None:
+        self.variant = plan.variant
+        self.simulated = clock is Clock.SIMULATED
+        self.figures = figures  # As the engine wrote them.
+        self.states = StateLog(figures["state"], plan.watches, plan.service_names)
+        self.lateness = Lateness(*(figures["lateness"][key] for key in Lateness._fields))
+        self.restarts = []
+        for each in figures["restarts"]:
+            service = plan.service_names[each["service"]]
+            node = node_name(service, each["node"] + 1)
+            self.restarts.append(NodeRestart(each["at"], service, node, each["cause"]))
+        by_route = figures["routes"]
+        windows = {
+            **{Window(client=name): each for name, each in figures["clients"].items()},
+            **{Window(route=each): by_route.get(each.on_the_wire) for each in self.variant.routes},
+            **dict(zip(plan.windows, figures["windows"])),
+            Window(): figures["total"],
+        }
+        self.summaries = {key: Summary.from_json(each) for key, each in windows.items() if each}
+        self.summary = self.summaries[Window()]
+
+    @cached_property
+    def checks(self) -> list[Check]:
+        answers = [(each, self.answer(each.question)) for each in self.variant.expectations]
+        return [Check(each, value, each.holds_for(value)) for each, value in answers]
+
+    @property
+    def stopped_early(self) -> bool:
+        """Whether a simulation ended because its backlog had no bound."""
+        return bool(self.figures["stoppedEarly"])
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks) and not self.stopped_early
+
+    def answer(self, question: Question) -> Value | None:
+        """None if the run gave nothing to measure."""
+        if question.state:
+            return self.states.answer(question)
+        if question.measure == "wasted":
+            return self._wasted(question)
+        if question.measure == "restarts":
+            return sum(_is_asked_for(restart, question) for restart in self.restarts)
+        summary = self.summaries.get(Window.for_question(question))
+        return _from_summary(question, summary) if summary else None
+
+    def _wasted(self, question: Question) -> float | None:
+        increases = [
+            take("increase", series, question.start, question.end)
+            for dispatcher, series in self.states.each(WASTED).items()
+            if question.service in ("", dispatcher.service)
+        ]
+        numbers = [each for each in increases if isinstance(each, (int, float))]
+        return sum(numbers) if numbers else None
+
+    @cached_property
+    def dependencies(self) -> dict[Resource, dict[str, float]]:
+        """Each one's ledger over the run, and the attempts `sent`, which leave out the refused."""
+        ledgers: dict[Resource, dict[str, float]] = {}
+        for name, watch in DEPENDENCY_LEDGER.items():
+            for dependency, total in self.states.totals(watch).items():
+                ledgers.setdefault(dependency, {})[name] = total
+        return {
+            dependency: ledger | {"sent": ledger["attempts"] - ledger["refused"]}
+            for dependency, ledger in ledgers.items()
+        }
+
+    @property
+    def generator_warning(self) -> str | None:
+        """A sentence for the user if the load did not go out as planned."""
+        if unsent := self.summary.outcomes[Outcome.UNSENT]:
+            return (
+                f"The generator could not keep up: it had no socket for {unsent} requests."
+                " Lower the rate or the timeout, or raise `ulimit -Hn`."
+            )
+        late = self.summary.per_request(self.lateness.late) or 0
+        if late <= TOLERATED_LATE_SHARE:
+            return None
+        return (
+            f"The generator could not keep up: {format_percentage(late)} of requests left more"
+            f" than 50ms late, the worst by {format_duration(self.lateness.worst)}."
+            " Latencies include that delay."
+        )
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(self._warnings())
+
+    def _warnings(self) -> Iterator[str]:
+        if self.stopped_early:
+            yield (
+                f"The simulation stopped at {format_duration(self.figures['ended'])}, because the"
+                " backlog kept growing. The figures cover the run until then."
+            )
+        if self.generator_warning:
+            yield self.generator_warning
+        yield from self.figures["warnings"]
+        for route in self.variant.routes:
+            if (summary := self.summaries.get(Window(route=route))) and summary.not_found:
+                yield (
+                    f"{summary.not_found} requests for {route} got 404:"
+                    " the server has no such route."
+                )
+        if not self.figures["isSpillway"]:
+            yield "The server has no /admin/state, so nothing is known of its insides."
+
+
+def _is_asked_for(restart: NodeRestart, question: Question) -> bool:
+    return (
+        question.service in ("", restart.service)
+        and question.node in ("", restart.node)
+        and (question.start or 0) <= restart.at
+        and (question.end is None or restart.at < question.end)
+    )
+
+
+def _from_summary(question: Question, summary: Summary) -> float | None:
+    if question.measure in OUTCOME_OF_MEASURE:
+        count, whole = summary.outcomes[OUTCOME_OF_MEASURE[question.measure]], summary.requests
+    elif question.measure in ("refusals", "errors"):
+        replies = summary.refusals if question.measure == "refusals" else summary.failures
+        count, whole = _count_matching(question, replies), summary.attempts
+    else:
+        return {
+            "requests": summary.requests,
+            "goodput": summary.goodput,
+            "p50": summary.p50,
+            "p99": summary.p99,
+            "attemptsPerRequest": summary.attempts_per_request,
+            "recovery": summary.recovery,
+        }[question.measure]
+    if question.unit is not SHARE:
+        return count
+    return count / whole if whole else None
+
+
+def _count_matching(question: Question, replies: Counter[tuple[str, str]]) -> int:
+    return sum(
+        count
+        for (sender, reason), count in replies.items()
+        if question.reason in ("", reason)
+        and question.sent_by in ("", sender, BALANCER if sender == BALANCER else "node")
+    )

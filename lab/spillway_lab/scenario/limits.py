@@ -1,0 +1,60 @@
+"""How large a run may be on each clock."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..units import format_duration
+from .fields import BadField, KeyPath
+from .load import Client
+from .services import MAX_NODES, Service
+
+
+class Limits(NamedTuple):
+    """`nodes` counts those of every service, and `rate` adds up the clients' highest rates."""
+
+    run: str
+    nodes: int
+    duration: float
+    rate: float
+    burst: int
+    requests: int
+
+
+REAL = Limits("a real run", 32, 30 * 60, 20_000, 10_000, 10_000_000)
+SIMULATED = Limits("a simulation", MAX_NODES, 24 * 3600, 100_000, 100_000, 100_000_000)
+
+
+def check_size(services: Sequence[Service], clients: Sequence[Client], limits: Limits) -> None:
+    """Raises BadField with the size of a run that is too large."""
+    size = Limits(
+        run="this run",
+        nodes=sum(service.nodes for service in services),
+        duration=max(client.duration for client in clients),
+        rate=sum(client.peak_rate for client in clients),
+        burst=max((stage.burst for client in clients for stage in client.stages), default=0),
+        requests=round(sum(client.mean_requests for client in clients)),
+    )
+    if excess := _excess(size, limits):
+        path, limit = excess
+        hint = "" if _excess(size, SIMULATED) else "; --simulate can play it"
+        raise BadField(
+            path,
+            f"this is about {size.requests:,} requests in {format_duration(size.duration)}, at up"
+            f" to {size.rate:,.0f}/s, on {size.nodes:,} node{'s' * (size.nodes > 1)};"
+            f" the limit for {limits.run} is {limit}{hint}",
+        )
+
+
+def _excess(size: Limits, limits: Limits) -> tuple[KeyPath, str] | None:
+    """The key at fault and the first limit that is passed, if one is."""
+    if size.nodes > limits.nodes:
+        return ("nodes",), f"{limits.nodes:,} nodes"
+    for amount, limit, in_words in (
+        (size.duration, limits.duration, format_duration(limits.duration)),
+        (size.rate, limits.rate, f"{limits.rate:,.0f}/s"),
+        (size.burst, limits.burst, f"a burst of {limits.burst:,}"),
+        (size.requests, limits.requests, f"{limits.requests:,} requests"),
+    ):
+        if round(amount, 6) > limit:
+            return ("clients",), in_words
+    return None

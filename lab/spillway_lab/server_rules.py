@@ -1,0 +1,45 @@
+"""What the lab needs to know of the server's rules, asked of the server so that it cannot drift."""
+
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from .stack.locate import server_binary
+from .stack.processes import run_tool
+
+
+@functools.cache
+def _schema() -> Any:
+    return json.loads(run_tool([server_binary(), "schema"]))
+
+
+def seconds_per_unit(spelling: str) -> float | None:
+    nanoseconds: int | None = _schema()["$defs"]["duration"]["x-units"].get(spelling)
+    return nanoseconds and nanoseconds / 1e9
+
+
+def most_entries(section: str) -> int:
+    return int(_schema()["properties"][section]["maxProperties"])
+
+
+def largest(section: str, key: str) -> int:
+    """The highest value of a count, such as a dispatcher's `threads`."""
+    setting = _schema()["properties"][section]["additionalProperties"]["properties"][key]
+    return int(setting["anyOf"][0]["maximum"])
+
+
+def reasons() -> list[str]:
+    """Every reason that a reply can give."""
+    return list(_schema()["x-reasons"])
+
+
+def same_key(one: str, other: str) -> bool:
+    """Whether the server takes the two for one key, as it does `pgSleep` and `pg_sleep`."""
+    ignored = str.maketrans("", "", _schema()["x-spelling"]["ignoredCharacters"])
+    return one.translate(ignored).lower() == other.translate(ignored).lower()
+
+
+def entry(settings: Mapping[str, object], key: str) -> tuple[str, object]:
+    """The key as `settings` spells it, and its value, which is None if the key is absent."""
+    return next((pair for pair in settings.items() if same_key(pair[0], key)), (key, None))
