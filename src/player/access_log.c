@@ -228,12 +228,11 @@ access_log *access_log_read(const char *file, json_t *patterns, const char *clie
 
     read_lines(&self, file);
     require_mostly_readable(&self);
-    log->report =
-        json_pack("{so so so so so so}", "lines", json_count(self.lines), "requests",
-                  json_count(self.entry_count), "unmatched", json_count(self.unmatched),
-                  "unreadable", json_count(self.unreadable), "firstUnreadable",
-                  self.unreadable ? json_count(self.first_unreadable) : json_null(),
-                  "unmatchedPrefixes", self.unmatched_prefixes);
+    log->report = json_pack("{so so so so so so}", "lines", json_count(self.lines), "requests",
+                            json_count(self.entry_count), "unmatched", json_count(self.unmatched),
+                            "unreadable", json_count(self.unreadable), "firstUnreadable",
+                            self.unreadable ? json_count(self.first_unreadable) : json_null(),
+                            "unmatchedPrefixes", self.unmatched_prefixes);
     if (self.entry_count == 0)
         player_fail_with("bad-log", json_pack("{ss sO}", "client", client, "replay", log->report),
                          self.unmatched ? "none of its requests matches a route of the config"

@@ -1,4 +1,5 @@
-/* The plan that README.md describes, with its times in nanoseconds. Strings are borrowed from it. */
+/* The plan that README.md describes, with its times in nanoseconds. Strings are borrowed from it.
+ */
 #ifndef PLAYER_PLAN_H
 #define PLAYER_PLAN_H
 

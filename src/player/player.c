@@ -37,11 +37,10 @@ static void end_run(loop_timer *timer)
     for (size_t i = 0; i < self->pod_count; i++)
         pod_cancel(&self->pods[i]);
 
-    json_t *result = json_pack("{so sb sb sO sO so}", "ended",
-                               json_seconds(self->origin ? spw_now() - self->origin : 0),
-                               "stoppedEarly", self->stopped_early, "isSpillway", self->is_spillway,
-                               "warnings", self->warnings, "restarts", self->restarts, "state",
-                               readings_report(self->readings));
+    json_t *result = json_pack(
+        "{so sb sb sO sO so}", "ended", json_seconds(self->origin ? spw_now() - self->origin : 0),
+        "stoppedEarly", self->stopped_early, "isSpillway", self->is_spillway, "warnings",
+        self->warnings, "restarts", self->restarts, "state", readings_report(self->readings));
     json_object_update_new(result, load_report(self->load));
     output_line("result", result);
     if (self->on_end)

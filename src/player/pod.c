@@ -113,12 +113,11 @@ static void record_restart(pod *self)
     self->restart_cause = NULL;
     if (!cause || self->restarted_at > spw_now())
         return;
-    json_array_append_new(self->player->restarts,
-                          json_pack("{so so so so ss}", "at",
-                                    json_seconds(self->restarted_at - origin), "downSince",
-                                    json_seconds(self->down_since - origin), "service",
-                                    json_count(self->id.service), "node", json_count(self->id.node),
-                                    "cause", cause));
+    json_array_append_new(
+        self->player->restarts,
+        json_pack("{so so so so ss}", "at", json_seconds(self->restarted_at - origin), "downSince",
+                  json_seconds(self->down_since - origin), "service", json_count(self->id.service),
+                  "node", json_count(self->id.node), "cause", cause));
 }
 
 static void restart(pod *self)

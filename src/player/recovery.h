@@ -1,7 +1,7 @@
 /*
- * The time to recover: from a given moment to the last bad request of the last bad second. A request
- * is bad unless it succeeds in time, and a second is bad when too few of the requests due in it are
- * good. Seconds count back from the final request, so that the last one is whole.
+ * The time to recover: from a given moment to the last bad request of the last bad second. A
+ * request is bad unless it succeeds in time, and a second is bad when too few of the requests due
+ * in it are good. Seconds count back from the final request, so that the last one is whole.
  */
 #ifndef PLAYER_RECOVERY_H
 #define PLAYER_RECOVERY_H

@@ -80,7 +80,8 @@ bool retunes_apply(retunes *self, const planned_event *event)
         json_t *pending = pending_beside(self, earlier, event), *value;
         const char *key;
         void *next;
-        json_object_foreach_safe (pending, next, key, value) {
+        json_object_foreach_safe(pending, next, key, value)
+        {
             if (names_setting(event->settings, key))
                 json_object_del(pending, key);
         }
@@ -98,7 +99,8 @@ bool retunes_undo(retunes *self, const planned_event *event)
         json_t *pending = pending_beside(self, later, event);
         const char *key;
         void *next;
-        json_object_foreach_safe (before, next, key, value) {
+        json_object_foreach_safe(before, next, key, value)
+        {
             if (json_object_get(pending, key)) {
                 json_object_set(pending, key, value);
                 json_object_del(before, key);

@@ -18,7 +18,7 @@ typedef struct {
     struct different_answer {
         size_t node; /* the first to give it */
         json_t *value;
-    } *different; /* NULL until the series meets something that cannot be summed */
+    } * different; /* NULL until the series meets something that cannot be summed */
     size_t different_count;
 
     /* For a counter: each node's last value, or NaN, and the growth so far. */

@@ -46,8 +46,8 @@ static json_t *find_kind(reply_kinds *self, outcome how, const char *sender, con
     number = json_count(json_array_size(self->kinds));
     json_object_setn_new_nocheck(self->number_by_key, key, length, number);
     json_array_append_new(self->kinds,
-                       json_pack("[soo]", how == OUTCOME_REFUSED ? "refusals" : "errors",
-                                 printable(key + 1), printable(second)));
+                          json_pack("[soo]", how == OUTCOME_REFUSED ? "refusals" : "errors",
+                                    printable(key + 1), printable(second)));
     return number;
 }
 
@@ -129,8 +129,8 @@ json_t *tally_report(const tally *self, int64_t span, const reply_kinds *kinds)
         json_count(self->attempts + abandoned), "outcomes", outcomes_report(outcomes), "goodput",
         span > 0 ? json_plain_number((double)self->served * SPW_SECOND / (double)span)
                  : json_null(),
-        "p50", json_percentile(&self->latency, 0.5), "p99",
-        json_percentile(&self->latency, 0.99), "notFound", json_count(self->not_found));
+        "p50", json_percentile(&self->latency, 0.5), "p99", json_percentile(&self->latency, 0.99),
+        "notFound", json_count(self->not_found));
     if (kinds)
         report_replies(self, kinds, summary);
     return summary;
