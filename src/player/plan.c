@@ -209,7 +209,8 @@ static void read_event(plan *whole, size_t index, const json_t *object)
     } else if (self->action == RETUNE) {
         self->section = text(object, "section");
         self->target = text(object, "target");
-        if (!json_is_object(self->settings = member(object, "settings")))
+        self->settings = member(object, "settings");
+        if (!json_is_object(self->settings))
             refuse("settings");
     } else if (self->action != RELEASE && !service->is_ours) {
         refuse("nodes");

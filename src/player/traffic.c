@@ -94,12 +94,12 @@ static arrival_source *start_replay(const traffic *whole)
     return &self->source;
 }
 
-/* A parameter is sent as its own name in braces, which no literal route can match. */
-static char *path_for_pattern(const char *pattern)
+/* Encodes the bytes outside ASCII, and these signs. */
+static char *percent_encode(const char *pattern, const char *signs)
 {
     char *path = allocate(3 * strlen(pattern) + 1, 1), *end = path;
     for (const unsigned char *c = (const unsigned char *)pattern; *c; c++) {
-        if (*c <= ' ' || *c > '~' || strchr("{}%?#\"", *c))
+        if (*c > '~' || strchr(signs, *c))
             end += snprintf(end, 4, "%%%02X", *c);
         else
             *end++ = (char)*c;
@@ -115,6 +115,16 @@ static char *name_route(const char *method, const char *path)
                                       : format_text("%s %s", method, path);
 }
 
+/* A parameter is sent as its own name in braces, which no literal route can match. */
+static void add_logged_route(traffic *self, size_t index)
+{
+    const logged_route *route = &self->log->routes[index];
+    char *shown = percent_encode(route->pattern, "");
+    self->route_names[index] = name_route(route->method, shown);
+    self->paths[index] = percent_encode(route->pattern, "{}");
+    free(shown);
+}
+
 void traffic_init(traffic *self, const planned_client *planned, uint32_t seed)
 {
     *self = (traffic){.planned = planned, .seed = seed, .route_count = planned->shape.route_count};
@@ -128,11 +138,10 @@ void traffic_init(traffic *self, const planned_client *planned, uint32_t seed)
     self->route_names = allocate(self->route_count, sizeof *self->route_names);
     self->paths = allocate(self->route_count, sizeof *self->paths);
     for (size_t i = 0; i < self->route_count; i++) {
-        const logged_route *logged = self->log ? &self->log->routes[i] : NULL;
-        self->route_names[i] = logged
-                                   ? name_route(logged->method, logged->pattern)
-                                   : name_route(planned->routes[i].method, planned->routes[i].path);
-        self->paths[i] = logged ? path_for_pattern(logged->pattern) : NULL;
+        if (self->log)
+            add_logged_route(self, i);
+        else
+            self->route_names[i] = name_route(planned->routes[i].method, planned->routes[i].path);
     }
 }
 
