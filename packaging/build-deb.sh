@@ -32,8 +32,9 @@ relation() {
 DESTDIR=$tree PREFIX=/usr LIBDIR=$libdir SYSCONFDIR=/etc LDCONFIG=true \
     sh packaging/install.sh install >/dev/null
 server=$tree/usr/bin/spillway
+engines=$tree/usr/libexec/spillway
 library=$tree$libdir/libspillway.so.$SOVERSION
-strip --strip-unneeded --remove-section=.comment "$server" "$library"
+strip --strip-unneeded --remove-section=.comment "$server" "$library" "$engines"/*
 strip --strip-debug "$tree$libdir/libspillway.a"
 gzip -9n "$tree"/usr/share/man/man*/*
 
@@ -46,7 +47,7 @@ find "$tree/etc" -type f -printf '/etc/%P\n' | sort >"$tree/DEBIAN/conffiles"
 (cd "$tree" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 
 touch "$work/debian/control"
-libraries=$(cd "$work" && dpkg-shlibdeps -O "$server" "$library")
+libraries=$(cd "$work" && dpkg-shlibdeps -O "$server" "$library" "$engines"/*)
 cat >"$tree/DEBIAN/control" <<CONTROL
 Package: spillway
 Version: $VERSION

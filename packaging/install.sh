@@ -6,12 +6,14 @@ set -eu
 
 PREFIX=${PREFIX%/}
 share=$PREFIX/share/spillway
+engines=$PREFIX/libexec/spillway
 settings=$SYSCONFDIR/spillway
 
 # The one list of what is delivered. Calls "$1_KIND DESTINATION SOURCE [MODE]" for each entry.
 each_entry() {
     "$1_file" "$PREFIX/bin/spillway" build/prod/spillway 755
     "$1_file" "$PREFIX/bin/spillway-lab" lab/spillway-lab 755
+    "$1_file" "$engines/spillway-play" build/prod/spillway-play 755
     "$1_file" "$share/async_checks.py" lab/async_checks.py 755
     "$1_tree" "$share/spillway_lab" lab/spillway_lab
     "$1_tree" "$share/config" config
@@ -107,7 +109,7 @@ install)
 uninstall)
     [ -d "$DESTDIR$share" ] || echo "Found no $DESTDIR$share; is PREFIX as it was for install?"
     each_entry remove
-    for directory in "$share" "$settings"; do
+    for directory in "$share" "$engines" "$settings"; do
         [ ! -d "$DESTDIR$directory" ] || rmdir --ignore-fail-on-non-empty "$DESTDIR$directory"
     done
     ;;
