@@ -1,7 +1,6 @@
 #include "sim/balancer.h"
 
-#include "player/player.h"
-#include "sim/memory.h"
+#include "player/output.h"
 #include "sim/scheduler.h"
 
 #include <math.h>

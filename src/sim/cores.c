@@ -32,8 +32,8 @@ static void update_progress(core_set *self)
 static void schedule_next_end(core_set *self)
 {
     const loop_timer *first = self->jobs.first;
-    int64_t wait = first ? (int64_t)ceil((double)(first->due - self->progress) * slowdown(self))
-                         : SPW_FOREVER;
+    int64_t wait =
+        first ? (int64_t)ceil((double)(first->due - self->progress) * slowdown(self)) : SPW_FOREVER;
     loop_timer_start(owner_of(self), &self->next_end, spw_deadline(spw_now(), wait));
 }
 

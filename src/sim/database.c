@@ -7,8 +7,8 @@
 
 #include "base/macros.h"
 #include "pg/connection.h"
+#include "player/output.h"
 #include "sim/fiber.h"
-#include "sim/memory.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -1,12 +1,11 @@
 #include "sim/fiber.h"
 
 #include "base/macros.h"
-#include "player/player.h"
+#include "player/output.h"
 #include "sim/scheduler.h"
 #include "sim/stacks.h"
 
 #include <errno.h>
-#include <sanitizer/common_interface_defs.h>
 #include <string.h>
 
 /* Boost.Context's two primitives have C linkage, but only a C++ header. */
@@ -19,6 +18,7 @@ context_transfer jump_fcontext(void *context, void *data);
 
 /* AddressSanitizer must be told of each change of stack. */
 #ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/common_interface_defs.h>
 #define BEGIN_SWITCH __sanitizer_start_switch_fiber
 #define END_SWITCH __sanitizer_finish_switch_fiber
 #else

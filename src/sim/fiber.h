@@ -35,8 +35,8 @@ static inline bool fiber_is_running(void)
 }
 
 /*
- * Suspends the caller until fiber_wake, or returns false at the deadline. A loop's callback may wait
- * too, but only for what fibers can do without time passing, such as an idle worker's exit.
+ * Suspends the caller until fiber_wake, or returns false at the deadline. A loop's callback may
+ * wait too, but only for what fibers can do without time passing, such as an idle worker's exit.
  */
 bool fiber_suspend(int64_t deadline);
 

@@ -1,5 +1,5 @@
 /* http/http.h on the simulated network. */
-#include "sim/memory.h"
+#include "player/output.h"
 #include "sim/network.h"
 
 #include <ctype.h>
@@ -99,7 +99,7 @@ void http_stop(http_server *server)
     free(server);
 }
 
-const http_counters *http_count(const http_server *server)
+http_counters *http_count(http_server *server)
 {
     return &server->counters;
 }
@@ -151,10 +151,11 @@ const char *http_body(const http_exchange *exchange, size_t *length)
 void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
                            void *context)
 {
-    char *copy = copy_text(exchange->query, strlen(exchange->query));
+    char *copy = format_text("%s", exchange->query);
     for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
         char *name = strsep(&value, "=");
-        if ((*name || value) && !visit(context, decode(name, true), value ? decode(value, true) : ""))
+        if ((*name || value) &&
+            !visit(context, decode(name, true), value ? decode(value, true) : ""))
             break;
     }
     free(copy);

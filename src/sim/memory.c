@@ -1,12 +1,9 @@
 #include "sim/memory.h"
 
-#include "player/player.h"
 #include "sim/stacks.h"
 
 #include <limits.h>
 #include <malloc.h>
-#include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 /* What a worker usually touches of its stack, and its share of the page tables. */
@@ -20,19 +17,6 @@ void memory_init(void)
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     heap_start = sbrk(0);
-}
-
-void *allocate(size_t count, size_t size)
-{
-    void *block = calloc(count, size);
-    if (!block)
-        player_fail("failed", "the simulation ran out of memory");
-    return block;
-}
-
-char *copy_text(const char *text, size_t length)
-{
-    return memcpy(allocate(length + 1, 1), text, length);
 }
 
 size_t memory_in_use(void)

@@ -1,6 +1,6 @@
 #include "sim/network.h"
 
-#include "sim/memory.h"
+#include "player/output.h"
 #include "sim/scheduler.h"
 
 #include <search.h>
@@ -12,6 +12,7 @@ enum { BACKLOG_MAX = 4096 };
 
 static void *ports; /* a tsearch tree, by URL */
 static struct exchange_list spares = TAILQ_HEAD_INITIALIZER(spares);
+static size_t exchanges_in_use;
 
 static int compare_urls(const void *a, const void *b)
 {
@@ -27,9 +28,9 @@ port *network_find_port(const char *url)
 port *network_add_port(const char *url)
 {
     port *self = allocate(1, sizeof *self);
-    self->url = copy_text(url, strlen(url));
+    self->url = format_text("%s", url);
     TAILQ_INIT(&self->open);
-    tsearch(self, &ports, compare_urls);
+    require_memory(tsearch(self, &ports, compare_urls) != NULL);
     return self;
 }
 
@@ -53,6 +54,7 @@ static void release(http_exchange *exchange)
     if (exchange->response.body)
         free(exchange->response.body);
     TAILQ_INSERT_HEAD(&spares, exchange, link);
+    exchanges_in_use--;
 }
 
 static void leave_port(http_exchange *exchange)
@@ -69,7 +71,8 @@ static void send_back(http_exchange *exchange, const network_response *response)
         return;
     exchange->response = *response;
     if (response->body)
-        exchange->response.body = copy_text(response->body, response->body_length);
+        exchange->response.body =
+            memcpy(allocate(response->body_length + 1, 1), response->body, response->body_length);
     loop_timer_start(exchange->client, &exchange->reply_arrives, spw_now() + NETWORK_ROUND_TRIP);
 }
 
@@ -149,7 +152,8 @@ void network_hang_up(http_exchange *exchange)
 void network_reset(port *self)
 {
     network_stop_listening(self);
-    for (http_exchange *exchange; (exchange = TAILQ_FIRST(&self->open));) {
+    for (http_exchange *exchange = TAILQ_FIRST(&self->open), *next; exchange; exchange = next) {
+        next = TAILQ_NEXT(exchange, link);
         if (exchange->state == CONNECTING)
             network_reply(exchange, &(network_response){.result = NETWORK_REFUSED});
         else
@@ -192,6 +196,7 @@ static void copy_request(http_exchange *exchange, const network_request *request
 
 static http_exchange *take_spare(void)
 {
+    exchanges_in_use++;
     http_exchange *exchange = TAILQ_FIRST(&spares);
     if (exchange) {
         TAILQ_REMOVE(&spares, exchange, link);
@@ -226,6 +231,11 @@ http_exchange *network_send(port *destination, const network_request *request,
     else
         destination->has_overflowed = true;
     return exchange;
+}
+
+size_t network_exchanges_in_use(void)
+{
+    return exchanges_in_use;
 }
 
 static void free_port(void *self)

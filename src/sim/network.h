@@ -65,8 +65,8 @@ struct http_exchange {
     void *hang_up_context;
 
     /* The network's own: */
-    port *destination;                /* NULL once the client's answer is settled */
-    TAILQ_ENTRY(http_exchange) link;  /* in the port's list, or among the spares */
+    port *destination;               /* NULL once the client's answer is settled */
+    TAILQ_ENTRY(http_exchange) link; /* in the port's list, or among the spares */
     enum { CONNECTING, IN_BACKLOG, READ, REPLIED } state;
     unsigned holders;
     process *client;
@@ -104,6 +104,8 @@ static inline bool network_is_connected(const http_exchange *exchange)
 
 /* Copies the response. */
 void network_reply(http_exchange *exchange, const network_response *response);
+
+size_t network_exchanges_in_use(void);
 
 /* Frees the ports. No exchange may be left. */
 void network_destroy(void);

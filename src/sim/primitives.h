@@ -6,7 +6,8 @@
 
 struct fiber;
 
-/* A fiber runs until it waits, and no code waits with a mutex held, so a mutex has nothing to do. */
+/* A fiber runs until it waits, and no code waits with a mutex held, so a mutex has nothing to do.
+ */
 typedef struct {
     char unused;
 } spw_mutex;

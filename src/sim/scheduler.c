@@ -32,8 +32,9 @@ static loop_message *queue_take(message_queue *queue)
     return message;
 }
 
-void scheduler_init(void)
+void scheduler_init(process *first)
 {
+    current_process = first;
     timer_wheel_init(&timers, START_OF_TIME);
     queue_init(&ready_fibers);
     queue_init(&messages);
@@ -74,16 +75,20 @@ void scheduler_run_fibers(void)
         deliver(resumption);
 }
 
-bool scheduler_step(void)
+bool scheduler_run(unsigned steps)
 {
-    loop_message *message = queue_take(&messages);
-    loop_timer *timer = message ? NULL : timer_wheel_advance(&timers);
-    if (message)
-        deliver(message);
-    else if (timer)
-        fire(timer);
-    scheduler_run_fibers();
-    return message || timer;
+    for (; steps > 0; steps--) {
+        scheduler_run_fibers();
+        loop_message *message = queue_take(&messages);
+        loop_timer *timer = message ? NULL : timer_wheel_advance(&timers);
+        if (message)
+            deliver(message);
+        else if (timer)
+            fire(timer);
+        else
+            return false;
+    }
+    return true;
 }
 
 event_loop *loop_create(void)
@@ -92,6 +97,17 @@ event_loop *loop_create(void)
 }
 
 void loop_destroy(event_loop *loop)
+{
+    (void)loop;
+}
+
+int loop_start_thread(event_loop *loop, const char *name)
+{
+    (void)loop, (void)name;
+    return 0;
+}
+
+void loop_stop_thread(event_loop *loop)
 {
     (void)loop;
 }

@@ -13,11 +13,11 @@
 /* The process whose code is running. New loops and threads belong to it. */
 extern process *current_process;
 
-void scheduler_init(void);
+void scheduler_init(process *first);
 
-/* Delivers one message or fires one timer, and runs the fibers that this wakes. Returns false if
- * nothing will ever happen again. */
-bool scheduler_step(void);
+/* A step delivers one message or fires one timer, and runs the fibers that this wakes. Returns
+ * false, perhaps after fewer steps, if nothing will ever happen again. */
+bool scheduler_run(unsigned steps);
 
 /* Queues a fiber's resumption, ahead of all other messages. */
 void scheduler_make_ready(process *owner, loop_message *resumption);

@@ -1,11 +1,12 @@
 # spillway-simulate: the server's and the player's own sources, with src/sim in place of the real
 # side of every seam. src/sim/README.md lists the seams.
 
-REAL_SIDE := src/main.c src/arguments.c src/base/log.c src/client/transport.c src/loop/loop.c \
+REAL_SIDE := src/base/log.c src/client/transport.c src/loop/loop.c \
 	src/runtime/reloader.c src/probes/% src/system/% \
 	$(filter-out src/pg/pool.c src/http/input.c src/http/problem.c,$(wildcard src/pg/* src/http/*))
 SIMULATOR_SOURCES := $(filter-out $(REAL_SIDE),$(wildcard src/*/*.c))
-SIMULATOR_LIBS = $(shell $(PKG_CONFIG) --silence-errors --libs jansson yaml-0.1) -lm \
+# libcurl only parses URLs here.
+SIMULATOR_LIBS = $(shell $(PKG_CONFIG) --silence-errors --libs jansson libcurl yaml-0.1 zlib) -lm \
 	-l:libboost_context.a
 
 VARIANTS += sim simdev

@@ -1,14 +1,17 @@
 #include "sim/stacks.h"
 
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
 
 /* A guard page costs two of the 65,530 mappings that Linux allows by default, so only the first
  * stacks get one. The others run the same code, and their mappings merge into a few. */
 enum { GUARDED_STACKS = 8192, STACKS_A_MAPPING = 64 };
 
-static size_t made;
+static size_t made, in_use;
 static char *first_spare;
 
 /* At the top, because that page is in memory already. */
@@ -37,6 +40,7 @@ static char *make_stack(void)
 
 char *stack_take(void)
 {
+    in_use++;
     char *stack = first_spare;
     if (!stack)
         return make_stack();
@@ -46,9 +50,17 @@ char *stack_take(void)
 
 void stack_give_back(char *stack)
 {
+#ifdef __SANITIZE_ADDRESS__
     ASAN_UNPOISON_MEMORY_REGION(stack, STACK_SIZE); /* its last frames never returned */
+#endif
     *next_spare(stack) = first_spare;
     first_spare = stack;
+    in_use--;
+}
+
+size_t stacks_in_use(void)
+{
+    return in_use;
 }
 
 size_t stacks_made(void)

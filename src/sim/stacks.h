@@ -14,6 +14,7 @@ enum { STACK_SIZE = 128 * 1024 };
 char *stack_take(void);
 void stack_give_back(char *stack);
 
+size_t stacks_in_use(void);
 /* The most that have been in use at once. */
 size_t stacks_made(void);
 

@@ -1,7 +1,7 @@
 /* client/transport.h on the simulated network. */
 #include "client/transport.h"
 
-#include "player/player.h"
+#include "player/output.h"
 #include "sim/network.h"
 
 #include <sys/param.h>

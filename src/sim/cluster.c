@@ -1,0 +1,181 @@
+#include "sim/cluster.h"
+
+#include "player/output.h"
+#include "sim/balancer.h"
+#include "sim/figures.h"
+#include "sim/machine.h"
+#include "sim/refusals.h"
+#include "sim/scheduler.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    machine machine;
+    cluster *owner;
+    node_id id;
+    loop_message start;
+} member;
+
+/* One service. */
+typedef struct fleet {
+    config *settings;
+    member *members;
+    size_t member_count;
+    port *front;
+    balancer *balancer; /* NULL if `front` is its one node's port */
+} fleet;
+
+static member *member_of(cluster *self, node_id which)
+{
+    return &self->services[which.service].members[which.node];
+}
+
+static void on_start(loop_message *message)
+{
+    member *started = CONTAINER_OF(message, member, start);
+    if (!started->owner->player)
+        return;
+    machine_start(&started->machine);
+    player_node_listens(started->owner->player, started->id);
+}
+
+static void on_member_exit(machine *ended, int status)
+{
+    member *self = CONTAINER_OF(ended, member, machine);
+    current_process = self->owner->outside;
+    if (self->owner->player)
+        player_node_exited(self->owner->player, self->id, status);
+}
+
+void cluster_start_node(cluster *nodes, node_id which)
+{
+    loop_post(nodes->outside, &member_of(nodes, which)->start);
+}
+
+void cluster_signal_node(cluster *nodes, node_id which, int signal_number)
+{
+    machine_signal(&member_of(nodes, which)->machine, signal_number);
+}
+
+const cluster_figure *cluster_find_figure(cluster *nodes, size_t service, const char *const *keys,
+                                          size_t key_count)
+{
+    cluster_figure found;
+    if (!figure_locate(nodes->services[service].settings, keys, key_count, &found))
+        return NULL;
+    found.next = nodes->figures;
+    nodes->figures = allocate(1, sizeof found);
+    *nodes->figures = found;
+    return nodes->figures;
+}
+
+void cluster_read_figures(cluster *nodes, node_id which, const cluster_figure *const *figures,
+                          size_t count, state_value *values)
+{
+    figures_read(&member_of(nodes, which)->machine.node, figures, count, values);
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static port *add_port(const json_t *planned)
+{
+    const char *url = text_at(planned, "address");
+    if (strncmp(url, "http://", strlen("http://")) != 0 || network_find_port(url))
+        player_fail("bad-plan", "each node and balancer needs its own http://HOST:PORT");
+    return network_add_port(url);
+}
+
+static void add_service(cluster *self, size_t index, const json_t *planned)
+{
+    fleet *added = &self->services[index];
+    const json_t *nodes = json_object_get(planned, "nodes");
+    added->member_count = json_array_size(nodes);
+    if (added->member_count == 0)
+        player_fail("bad-plan", "a simulated service needs nodes");
+    added->members = allocate(added->member_count, sizeof *added->members);
+    for (size_t i = 0; i < added->member_count; i++) {
+        member *each = &added->members[i];
+        each->owner = self;
+        each->id = (node_id){index, i};
+        each->start.on_delivery = on_start;
+        each->machine.name = text_at(json_array_get(nodes, i), "name");
+        each->machine.port = add_port(json_array_get(nodes, i));
+        each->machine.on_exit = on_member_exit;
+        machine_init(&each->machine, json_number_value(json_object_get(planned, "cores")));
+    }
+    if (json_is_object(json_object_get(planned, "balancer")))
+        added->front = add_port(planned);
+}
+
+static config *read_config(const json_t *planned)
+{
+    const json_t *layer = json_object_get(planned, "config");
+    char *text = json_is_object(layer) ? json_dumps(layer, JSON_COMPACT) : strdup("{}");
+    require_memory(text != NULL);
+    input_error error;
+    config *settings = config_parse(text, strlen(text), &error);
+    free(text);
+    if (!settings)
+        refuse("%s", error.text);
+    refuse_unsuitable_config(settings, text_at(planned, "name"));
+    return settings;
+}
+
+static void start_service(fleet *self, const json_t *planned)
+{
+    self->settings = read_config(planned);
+    port **ports = allocate(self->member_count, sizeof(port *));
+    for (size_t i = 0; i < self->member_count; i++) {
+        machine *each = &self->members[i].machine;
+        each->settings = self->settings;
+        machine_start(each);
+        ports[i] = each->port;
+    }
+    if (self->front)
+        self->balancer = balancer_start(json_object_get(planned, "balancer"), self->front, ports,
+                                        self->member_count);
+    free(ports);
+}
+
+/* Services may call each other in a cycle, so all have their ports before any starts. */
+void cluster_start(cluster *self, json_t *services)
+{
+    *self = (cluster){.outside = current_process, .service_count = json_array_size(services)};
+    self->services = allocate(self->service_count, sizeof *self->services);
+    for (size_t i = 0; i < self->service_count; i++)
+        add_service(self, i, json_array_get(services, i));
+    for (size_t i = 0; i < self->service_count; i++)
+        start_service(&self->services[i], json_array_get(services, i));
+}
+
+void cluster_kill(cluster *self)
+{
+    self->player = NULL;
+    for (fleet *each = self->services; each < self->services + self->service_count; each++) {
+        if (each->balancer)
+            balancer_stop(each->balancer);
+        for (size_t i = 0; i < each->member_count; i++)
+            machine_signal(&each->members[i].machine, SIGKILL);
+    }
+}
+
+void cluster_destroy(cluster *self)
+{
+    for (fleet *each = self->services; each < self->services + self->service_count; each++) {
+        if (each->balancer)
+            balancer_destroy(each->balancer);
+        config_free(each->settings);
+        free(each->members);
+    }
+    free(self->services);
+    for (cluster_figure *each = self->figures, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+}

@@ -1,0 +1,25 @@
+/* A plan's services in virtual time: their nodes and balancers. It implements player/cluster.h. */
+#ifndef SIM_CLUSTER_H
+#define SIM_CLUSTER_H
+
+#include "player/player.h"
+#include "sim/process.h"
+
+struct cluster {
+    process *outside; /* where the player and the balancers run */
+    player *player;   /* told of starts and exits, unless it is NULL */
+    struct fleet *services;
+    size_t service_count;
+    cluster_figure *figures;
+};
+
+/* Every node listens when this returns. `services` is the plan's list, and must outlive it. */
+void cluster_start(cluster *self, json_t *services);
+
+/* Kills every node and stops the balancers' checks. The scheduler then runs out of things to do. */
+void cluster_kill(cluster *self);
+
+/* Call once it has. */
+void cluster_destroy(cluster *self);
+
+#endif

@@ -1,0 +1,34 @@
+/* One simulated node through all its lives: started, signalled, ended, and started again. */
+#ifndef SIM_MACHINE_H
+#define SIM_MACHINE_H
+
+#include "runtime/node.h"
+#include "sim/network.h"
+
+#define ADMIN_TOKEN "simulated"
+
+typedef struct machine {
+    /* The owner sets these before machine_init. */
+    const char *name;
+    port *port;
+    const config *settings; /* each life gets a copy */
+    /* `status` is as a shell shows it. */
+    void (*on_exit)(struct machine *self, int status);
+
+    process process;
+    node node; /* valid while it is running */
+    bool running, killed, term_is_pending;
+    loop_message term;
+    loop_timer reaper;
+    int64_t killed_at;
+} machine;
+
+void machine_init(machine *self, double cores);
+
+/* It listens when this returns. */
+void machine_start(machine *self);
+
+/* SIGTERM, SIGKILL, SIGSTOP or SIGCONT. Does nothing unless it is running. */
+void machine_signal(machine *self, int signal_number);
+
+#endif

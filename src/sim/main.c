@@ -1,0 +1,74 @@
+/* spillway-simulate: plays a plan in virtual time. */
+#include "player/output.h"
+#include "sim/cluster.h"
+#include "sim/database.h"
+#include "sim/machine.h"
+#include "sim/memory.h"
+#include "sim/scheduler.h"
+#include "sim/stacks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The rest of 2 GB is for writing the result, and for the lab. */
+#define MEMORY_LIMIT ((size_t)1800 * 1000 * 1000)
+
+enum { STEPS_BETWEEN_MEMORY_CHECKS = 1024 };
+
+static void play(player *playing)
+{
+    while (!player_has_ended(playing)) {
+        if (!scheduler_run(STEPS_BETWEEN_MEMORY_CHECKS) && !player_has_ended(playing))
+            player_fail("failed", "the simulation stood still; this is a bug in Spillway");
+        if (memory_in_use() > MEMORY_LIMIT)
+            player_stop_early(playing, "The simulation stopped early, at its limit of 2 GB of"
+                                       " memory. Its nodes hold too many tasks or threads: bound"
+                                       " their queues, or lower the load.");
+    }
+}
+
+/* The result is out by now, so this serves only to prove that every node can give back all that
+ * it holds. */
+static void shut_down(cluster *nodes)
+{
+    while (scheduler_run(STEPS_BETWEEN_MEMORY_CHECKS)) {
+    }
+    if (database_open_sessions() > 0 || stacks_in_use() > 0 || network_exchanges_in_use() > 0)
+        player_fail("failed", "%u sessions, %zu threads and %zu requests outlived their nodes",
+                    database_open_sessions(), stacks_in_use(), network_exchanges_in_use());
+    cluster_destroy(nodes);
+    network_destroy();
+}
+
+static uint32_t max_connections_of(const json_t *plan)
+{
+    const json_t *most = json_object_get(json_object_get(plan, "database"), "maxConnections");
+    return json_is_integer(most) ? (uint32_t)json_integer_value(most) : UINT32_MAX;
+}
+
+int main(int count, char **arguments)
+{
+    if (count != 2 || arguments[1][0] == '-') {
+        fputs("usage: spillway-simulate PLAN.json\n"
+              "This is a part of spillway-lab; `spillway-lab run --simulate` plays a scenario.\n",
+              stderr);
+        return 2;
+    }
+    memory_init();
+    setenv("DATABASE_URL", "simulated", true); /* A pool with no URL would refuse every request. */
+    json_t *plan = player_load_plan(arguments[1]);
+
+    static process outside;
+    process_init(&outside, 0);
+    scheduler_init(&outside);
+    database_start(&outside, max_connections_of(plan));
+    cluster nodes;
+    cluster_start(&nodes, json_object_get(plan, "services"));
+    player *playing = player_start(plan, &outside, &nodes, ADMIN_TOKEN, cluster_kill);
+    nodes.player = playing;
+    play(playing);
+    int status = player_finish(playing);
+    shut_down(&nodes);
+    json_decref(plan);
+    return status;
+}

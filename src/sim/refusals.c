@@ -1,0 +1,45 @@
+#include "sim/refusals.h"
+
+#include "sim/network.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { EXIT_BAD_INPUT = 2 };
+
+typedef struct {
+    const char *service, *of_service; /* both are empty for the top-level service */
+    const char *route;
+} place;
+
+void refuse(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fputs("spillway-simulate: ", stderr);
+    vfprintf(stderr, format, arguments);
+    fputs("\n", stderr);
+    va_end(arguments);
+    _Exit(EXIT_BAD_INPUT);
+}
+
+static bool check_step(const step *each, void *context)
+{
+    const place *at = context;
+    const char *why = each->kind->why_not_simulated ? each->kind->why_not_simulated(each) : NULL;
+    if (why)
+        refuse("cannot simulate the `%s` step of route %s%s%s: %s", each->kind->schema->key,
+               at->route, at->of_service, at->service, why);
+    return true;
+}
+
+void refuse_unsuitable_config(const config *settings, const char *service)
+{
+    place at = {service, *service ? " of service " : "", NULL};
+    for (size_t i = 0; i < settings->route_count; i++) {
+        at.route = settings->routes[i].path;
+        work_visit(settings->routes[i].work, check_step, &at);
+        work_visit(settings->routes[i].fallback_work, check_step, &at);
+    }
+}
