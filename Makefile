@@ -68,7 +68,7 @@ balancer: ## As run, with two nodes and a balancer (LB=haproxy|nginx)
 
 lab: ## Install what lab/spillway-lab needs, and build the server for it
 	@$(call install_packages,run haproxy nginx lab)
-	@$(MAKE) $(SUBMAKE_FLAGS) prod player
+	@$(MAKE) $(SUBMAKE_FLAGS) prod player sim
 
 include $(wildcard src/*/*.mk tests/*.mk lab/bench/*.mk packaging/*.mk)
 

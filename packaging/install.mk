@@ -9,7 +9,7 @@ LDCONFIG ?= /sbin/ldconfig
 .DEFAULT_GOAL := all
 
 .PHONY: all install uninstall deb
-all: prod player library ## Build the optimised programs and libspillway (the default)
+all: prod player sim library ## Build the optimised programs and libspillway (the default)
 
 install uninstall: export PREFIX := $(PREFIX)
 install uninstall: export LIBDIR := $(LIBDIR)

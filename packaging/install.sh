@@ -14,6 +14,7 @@ each_entry() {
     "$1_file" "$PREFIX/bin/spillway" build/prod/spillway 755
     "$1_file" "$PREFIX/bin/spillway-lab" lab/spillway-lab 755
     "$1_file" "$engines/spillway-play" build/prod/spillway-play 755
+    "$1_file" "$engines/spillway-simulate" build/sim/spillway-simulate 755
     "$1_file" "$share/async_checks.py" lab/async_checks.py 755
     "$1_tree" "$share/spillway_lab" lab/spillway_lab
     "$1_tree" "$share/config" config
