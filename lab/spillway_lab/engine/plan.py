@@ -92,7 +92,7 @@ class Plan:
 
 
 def client_json(client: Client) -> Json:
-    retry = client.retry
+    retry, replay = client.retry, client.replay
     return {
         "name": client.name,
         "arrivals": client.arrivals,
@@ -105,6 +105,12 @@ def client_json(client: Client) -> Json:
             {"duration": s.duration, "rate": s.rate, "rampTo": s.ramp_to, "burst": s.burst}
             for s in client.stages
         ],
+        "replay": replay and {
+            "log": str(replay.log),
+            "routes": replay.patterns,
+            "speed": replay.speed,
+            "scale": replay.scale,
+        },
         "retry": {
             "attempts": retry.attempts,
             "when": sorted(retry.when),

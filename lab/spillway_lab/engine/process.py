@@ -141,5 +141,5 @@ def _explain(error: Line, plan: Plan, deployment: Deployment) -> Exception:
             last_words = node.log().strip().rpartition("\n")[2]
             return RunError(f"{node.name} ended with status {error['status']}: {last_words}")
         case "bad-log":
-            return BadField(("clients", variant.clients[error["client"]].name, "replay"), message)
+            return BadField(("clients", error["client"], "replay", "log"), message)
     return RunError(message)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from ..scenario.access_log import describe_lines
 from ..scenario.expectations import SHARE, Expectation, Question, Value
 from ..scenario.services import node_name
 from ..units import format_duration, format_percentage
@@ -141,14 +142,12 @@ class Result:
         return list(self._warnings())
 
     def _warnings(self) -> Iterator[str]:
-        if self.stopped_early:
-            yield (
-                f"The simulation stopped at {format_duration(self.figures['ended'])}, because the"
-                " backlog kept growing. The figures cover the run until then."
-            )
         if self.generator_warning:
             yield self.generator_warning
         yield from self.figures["warnings"]
+        for client, lines in self.figures["replays"].items():
+            if lines["unmatched"] or lines["unreadable"]:
+                yield describe_lines(client, lines)
         for route in self.variant.routes:
             if (summary := self.summaries.get(Window(route=route))) and summary.not_found:
                 yield (

@@ -1,7 +1,11 @@
 """The `clients` section of a scenario."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
+from .access_log import replaying
 from .fields import Field, suggest
 from .load import Client, Retry, Route, Stage
 
@@ -16,7 +20,8 @@ METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 RETRIABLE = ("refused", "timeout", "unreachable", "failed")
 
 
-def read_clients(field: Field) -> list[Client]:
+def read_clients(field: Field, directory: Path, config: Mapping[str, object]) -> list[Client]:
+    """An access log is looked for in `directory`, and matched to the routes of `config`."""
     entries = field.entries()
     if not entries:
         raise field.error(
@@ -25,22 +30,33 @@ def read_clients(field: Field) -> list[Client]:
         )
     if len(entries) > MAX_CLIENTS:
         raise field.error(f"there are {len(entries)}; the limit is {MAX_CLIENTS}")
-    clients = [_client(name, entry) for name, entry in entries.items()]
+    clients = [_client(name, entry, directory, config) for name, entry in entries.items()]
     if sum(client.mean_requests for client in clients) < 1:
         raise field.error("the load is less than one request; raise a rate or a duration")
     return clients
 
 
-def _client(name: str, field: Field) -> Client:
-    field.allow("routes", "stages", "arrivals", "timeout", "retry")
-    stages = field["stages"].required("[{rate: 20/s, duration: 5s}]")
-    return Client(
+def _client(name: str, field: Field, directory: Path, config: Mapping[str, object]) -> Client:
+    field.allow("routes", "stages", "replay", "arrivals", "timeout", "retry",
+                belongs_under=dict.fromkeys(("log", "speed", "scale"), "replay"))
+    client = Client(
         name=Field(name, field.path).name(),
-        routes=_routes(field["routes"].required("[/health]")),
-        stages=[_stage(stage) for stage in stages.items(MAX_STAGES)],
+        routes={},
+        stages=(),
         arrivals=field["arrivals"].choice(("poisson", "even"), Client.arrivals),
         timeout=field["timeout"].duration(0.001, MAX_TIMEOUT, Client.timeout),
         retry=_retry(field["retry"]),
+    )
+    if field["replay"]:
+        for key in ("routes", "stages"):
+            if field[key]:
+                raise field[key].error(f"`replay` takes its place; remove it, or write {key}: null")
+        return replaying(client, field["replay"], directory, config)
+    stages = field["stages"].required("[{rate: 20/s, duration: 5s}]")
+    return replace(
+        client,
+        routes=_routes(field["routes"].required("[/health]")),
+        stages=[_stage(stage) for stage in stages.items(MAX_STAGES)],
     )
 
 

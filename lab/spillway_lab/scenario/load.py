@@ -3,6 +3,7 @@
 import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from urllib.parse import quote
 
 
@@ -60,8 +61,21 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class Replay:
+    """An access log, whose paths are matched to `patterns`, the routes of the config."""
+
+    log: Path
+    patterns: Sequence[str]
+    speed: float = 1
+    scale: float = 1
+
+
+@dataclass(frozen=True)
 class Client:
-    """A population of callers with one behaviour. `routes` gives each route's weight."""
+    """A population of callers with one behaviour. `routes` gives each route's weight.
+
+    With `replay`, the log decides what is sent, and `routes` and `stages` only summarise it.
+    """
 
     name: str
     routes: Mapping[Route, float]
@@ -69,6 +83,7 @@ class Client:
     arrivals: str = "poisson"
     timeout: float = 10
     retry: Retry = Retry()
+    replay: Replay | None = None
 
     @property
     def duration(self) -> float:
@@ -83,4 +98,5 @@ class Client:
         return max(max(stage.rate, stage.final_rate) for stage in self.stages)
 
     def scaled(self, factor: float) -> "Client":
-        return replace(self, stages=[stage.scaled(factor) for stage in self.stages])
+        replay = self.replay and replace(self.replay, scale=self.replay.scale * factor)
+        return replace(self, stages=[stage.scaled(factor) for stage in self.stages], replay=replay)

@@ -69,11 +69,12 @@ class Scenario:
 def end_of_disturbance(clients: Sequence[Client], events: Sequence[Event]) -> float | None:
     """The last event or end of one, burst, or fall in a client's rate.
 
-    A client that stops before the others counts as a fall.
+    A client that stops before the others counts as a fall. A log's rate falls all the time, so it
+    does not count.
     """
     end = max(client.duration for client in clients)
     moments = [event.end if event.end < end else event.at for event in events]
-    for client in clients:
+    for client in (each for each in clients if not each.replay):
         if client.stages[-1].final_rate and client.duration < end - RECOVERY_WINDOW:
             moments.append(client.duration)
         starts = itertools.accumulate((stage.duration for stage in client.stages), initial=0.0)

@@ -65,7 +65,7 @@ def load_scenario(path: Path, changes: Mapping[str, object] = {}, load: float = 
             description=root["description"].prose(),
             source=root["source"].prose(),
             shared=_settings(root),
-            variants=[_variant(root, name, changes, load) for name in names],
+            variants=[_variant(root, name, changes, load, path.parent) for name in names],
         )
     except BadField as error:
         raise LabError(f"{path}: {spell(error.path)}: {error.problem}") from None
@@ -95,7 +95,9 @@ def _settings(holder: Field) -> dict[str, object]:
     return {key: value for key, value in holder.mapping().items() if key in _SETTINGS}
 
 
-def _variant(root: Field, name: str, changes: Mapping[str, object], load: float) -> Variant:
+def _variant(
+    root: Field, name: str, changes: Mapping[str, object], load: float, directory: Path
+) -> Variant:
     own = root["variants"][name]
     Field(name, own.path).name()
     own.allow("description", *_SETTINGS, "expect", belongs_under=service_keys.MISPLACED)
@@ -105,7 +107,7 @@ def _variant(root: Field, name: str, changes: Mapping[str, object], load: float)
         for dotted, value in changes.items():
             merged = override(merged, dotted, value)
         Field(merged).allow(*_SETTINGS, belongs_under=service_keys.MISPLACED)
-        return _merged_variant(Field(merged), root["expect"], own, load)
+        return _merged_variant(Field(merged), root["expect"], own, load, directory)
     except BadField as error:
         raise _locate(error, name, overrides) from None
 
@@ -129,10 +131,13 @@ def _is_overridden(path: KeyPath, overrides: object) -> bool:
     return True
 
 
-def _merged_variant(field: Field, shared_expect: Field, own: Field, load: float) -> Variant:
-    clients = [client.scaled(load) for client in read_clients(field["clients"])]
-    duration = max(client.duration for client in clients)
+def _merged_variant(
+    field: Field, shared_expect: Field, own: Field, load: float, directory: Path
+) -> Variant:
     services = read_services(field)
+    as_written = read_clients(field["clients"], directory, services[0].config)
+    clients = [client.scaled(load) for client in as_written]
+    duration = max(client.duration for client in clients)
     events = read_events(field["events"], services, duration)
     recovery = _recovery(field["recovery"], end_of_disturbance(clients, events), duration)
     expected = shared_expect.items(MAX_EXPECTATIONS) + own["expect"].items(MAX_EXPECTATIONS)

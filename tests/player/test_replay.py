@@ -1,0 +1,139 @@
+"""Replaying an access log."""
+
+import gzip
+import json
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from spillway_lab.engine import Clock, Window, play, survey
+from spillway_lab.errors import LabError
+from spillway_lab.scenario.load import Route
+
+LAB = Path(__file__).resolve().parents[2] / "lab" / "spillway-lab"
+PATHS = ("/orders/{id}", "/orders/new", "/orders/{id}/items", "/{shop}/new/all", "/café")
+CONFIG = {"routes": {path: {"work": [{"sleep": "1ms"}]} for path in PATHS}}
+
+
+def line(second=0, request="GET /orders/7 HTTP/1.1", zone="+0000", hour=13):
+    time = f"10/Oct/2024:{hour}:{second // 60:02}:{second % 60:02} {zone}"
+    return f'203.0.113.9 - frank [{time}] "{request}" 200 512\n'
+
+
+@pytest.fixture
+def replay(tmp_path, variant_of):
+    def read(log, client={}, **options):
+        (tmp_path / "access.log").write_bytes(log if isinstance(log, bytes) else log.encode())
+        clients = {"production": {"replay": {"log": "access.log", **options}, **client}}
+        return variant_of(config=CONFIG, clients=clients)
+
+    return read
+
+
+def per_second(variant):
+    return survey(variant.clients)["clients"]["production"]["timeline"]["requests"]
+
+
+def test_paths_are_matched_as_the_server_matches_them(replay, clock):
+    requests = [
+        "GET /orders/7?token=x HTTP/1.1", "GET /orders/8;jsessionid=1 HTTP/2.0",
+        "GET http://shop.example/orders/9 HTTP/1.1", "POST /orders/new HTTP/1.1", "GET /orders/new",
+        "GET /orders/new/items HTTP/1.1", "GET /orders/new/all HTTP/1.1", "GET /caf%C3%A9 HTTP/1.1",
+        "GET /orders/ HTTP/1.1", "GET /static/a.css HTTP/1.1", "PROPFIND /orders/7 HTTP/1.1",
+        "POST /admin/reset HTTP/1.1", "OPTIONS * HTTP/1.0", "-", r"\x16\x03\x01",
+    ]
+    result = play(replay("".join(line(request=each) for each in requests), speed=5), clock)
+    served = {str(r): result.summaries[Window(route=r)].outcomes["ok"] for r in result.variant.routes}
+    assert served == {"/orders/{id}": 3, "POST /orders/new": 1, "/orders/new": 1, "/café": 1,
+                      "/orders/{id}/items": 1, "/{shop}/new/all": 1}
+    assert (
+        "Lines of the log of production: 8 replayed, 5 matched no route (2 for /orders/,"
+        " 1 for /static/, 1 for /admin/), 2 unreadable (the first is line 14)."
+    ) in result.warnings
+
+
+def test_arrivals_keep_their_seconds_whatever_the_order_of_the_lines(replay):
+    lines = [line(0)] * 3 + [line(1, zone="+0200", hour=15)] * 50 + [line(4)] * 2
+    random.Random(1).shuffle(lines)
+    assert per_second(replay("".join(lines))) == [3, 50, 0, 0, 2]
+
+
+@pytest.mark.parametrize("arrivals, error", [("poisson", 45), ("even", 0)])
+def test_arrivals_are_spread_within_their_second(replay, arrivals, error):
+    counts = per_second(replay(line() * 1000, {"arrivals": arrivals}, speed=0.1))
+    assert sum(counts) == 1000 and counts == pytest.approx([100] * 10, abs=error)
+
+
+def test_speed_changes_the_times_and_scale_the_number(replay):
+    log = "".join(line(second) * 9 + line(second, "GET /orders/new") for second in range(40))
+    assert per_second(replay(log, speed=10)) == [100] * 4
+    for scale, expected in {0.1: [36, 4], 2.5: [900, 100]}.items():
+        variant = replay(log, scale=scale)
+        sent = survey(variant.clients)["clients"]["production"]
+        assert (list(sent["routes"].values()), sent["duration"]) == (expected, 40)
+        assert variant.clients[0].mean_requests == pytest.approx(sum(expected))
+
+
+CLEAN = line(0) + line(1) * 2
+
+
+@pytest.mark.parametrize("saved", [
+    gzip.compress(CLEAN.encode()),
+    gzip.compress(line(0).encode()) + gzip.compress(2 * line(1).encode()),
+    "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    CLEAN.replace("\n", "\n\n").rstrip(),
+    CLEAN.replace("512", '512 "https://example.com/?q=[1]" "Agent \\"x\\" \xe9" 0.003').encode("latin-1"),
+    CLEAN.replace("203.0.113.9", "shop.example:443 [2001:db8::1]"),
+], ids=["gzip", "two gzips", "windows", "blank lines", "combined", "virtual host"])
+def test_a_log_as_it_is_really_saved(replay, saved):
+    variant = replay(saved)
+    assert (variant.routes, per_second(variant)) == ([Route("/orders/{id}")], [1, 2])
+
+
+@pytest.mark.parametrize("log, message", [
+    ("", "access.log: is empty"),
+    ('\n{"ip": "203.0.113.9"}\n' * 5000, "Common or Combined Log Format: line 2 has no time like"),
+    (line() + line(request="-") * 2, "line 2 has no request like"),
+    (CLEAN.encode("utf-16"), "line 1 is binary or UTF-16"),
+    (gzip.compress(CLEAN.encode() * 100)[:-20], "damaged or cut short"),
+    (line() + "x" * 100_000, "line 2 is longer than 64 KiB"),
+    (line() + line().replace("2024", "1970"), "lines 1 and 2 are more than 31 days apart"),
+    (line(request="GET /api/orders/7 HTTP/1.1"), r"none of its .* \(1 for /api/\)"),
+], ids=lambda value: str(value)[:20])
+def test_a_file_that_cannot_be_replayed_is_refused(replay, log, message):
+    with pytest.raises(LabError, match=f"clients.production.replay.log: .*{message}") as refusal:
+        replay(log)
+    assert "203.0.113.9" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("options, message", [
+    ({"speed": 0}, "replay.speed: '0' must be a number above 0"),
+    ({"scale": "lots"}, "replay.scale: 'lots' must be a number"),
+    ({"client": {"routes": ["/"]}}, "production.routes: .*replay"),
+])
+def test_a_mistake_in_the_scenario_is_named(replay, options, message):
+    with pytest.raises(LabError, match=message):
+        replay(CLEAN, **options)
+
+
+def test_nothing_personal_reaches_any_output(replay, tmp_path):
+    combined = line().replace("512", '512 "https://referrer.example/" "SecretAgent/1"')
+    targets = ["/orders/ann@mail.example?card=4111", "/198.51.100.7/x", "/ann@mail.example",
+               "http://198.51.100.7/", "/search?card=4111"]
+    replay("".join(combined.replace("/orders/7", each) for each in targets) + "frank?card=4111\n")
+    run = subprocess.run(
+        [sys.executable, LAB, "run", "scenario.yml", "--simulate", "--json", "--html", "page.html"],
+        cwd=tmp_path, capture_output=True, text=True, check=True,
+    )
+    assert json.loads(run.stdout)["variants"]["default"]["measures"]["succeeded"] == 1
+    everything = run.stdout + run.stderr + (tmp_path / "page.html").read_text()
+    for secret in ("203.0.113.9", "198.51.100.7", "frank", "ann@", "card=", "SecretAgent", "referrer."):
+        assert secret not in everything
+
+
+@pytest.mark.torture
+def test_a_million_lines(replay):
+    log = "".join(line(second, f"GET /orders/{second} HTTP/1.1") * 1000 for second in range(1000))
+    assert play(replay(log), Clock.SIMULATED).summary.outcomes == {"ok": 1_000_000}
