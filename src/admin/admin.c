@@ -3,6 +3,7 @@
 #include "admin/admin.h"
 
 #include "base/log.h"
+#include "resources/dependency.h"
 #include "resources/pool.h"
 
 #include <stdlib.h>
@@ -42,23 +43,13 @@ static void log_retuned(const resource_kind *kind, const char *name, json_t *sta
     free(settings);
 }
 
-void admin_serve_patch(node *server, http_exchange *exchange, const endpoint *matched)
+static void apply_patch(node *server, http_exchange *exchange, size_t index, json_t *changes)
 {
-    const resource_kind *kind = matched->data;
-    const char *name = endpoint_parameter(exchange);
+    /* A patch keeps the resource, and its index. */
+    resource *target = server->topologies.current->environment.resources[index];
+    const resource_kind *kind = target->kind;
     input_error error;
-    size_t index;
-    if (!admin_authorize(server, exchange))
-        return;
-    if (!declarations_refer(&node_config(server)->resources, kind, name, &index, NULL, &error)) {
-        http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
-        return;
-    }
-    json_t *changes = http_json_body(exchange);
-    if (!changes)
-        return;
-    config *patched = config_patch(node_config(server), kind, name, changes, &error);
-    json_decref(changes);
+    config *patched = config_patch(node_config(server), kind, target->name, changes, &error);
     if (!patched) {
         http_reply_input_error(exchange, &error);
         return;
@@ -69,10 +60,32 @@ void admin_serve_patch(node *server, http_exchange *exchange, const endpoint *ma
                            strerror(cause));
         return;
     }
-    /* A patch keeps the order of the entries, so the index still holds. */
+    const char *key;
+    json_t *value;
+    json_object_foreach (changes, key, value) {
+        if (kind->patched)
+            kind->patched(target, key);
+    }
     json_t *state = admin_resource_state(server, index);
-    log_retuned(kind, name, state);
+    log_retuned(kind, target->name, state);
     http_reply_json(exchange, 200, state);
+}
+
+void admin_serve_patch(node *server, http_exchange *exchange, const endpoint *matched)
+{
+    input_error error;
+    size_t index;
+    if (!admin_authorize(server, exchange))
+        return;
+    if (!declarations_refer(&node_config(server)->resources, matched->data,
+                            endpoint_parameter(exchange), &index, NULL, &error)) {
+        http_reply_problem(exchange, REASON_NOT_FOUND, "%s", error.text);
+        return;
+    }
+    json_t *changes = http_json_body(exchange);
+    if (changes)
+        apply_patch(server, exchange, index, changes);
+    json_decref(changes);
 }
 
 static const field journal_query[] = {
@@ -106,6 +119,12 @@ const endpoint admin_endpoints[] = {
      .data = &dispatcher_kind},
     {"PATCH", "/admin/pools/{name}", admin_serve_patch, "Retune a connection pool",
      .data = &pool_kind},
+    {"PATCH", "/admin/dependencies/{name}", admin_serve_patch, "Retune a dependency",
+     .data = &dependency_kind},
+    {"POST", "/admin/load", admin_start_load, .summary = "Send load to one of this node's routes"},
+    {"GET", "/admin/load", admin_serve_loads, .summary = "The tally of each load"},
+    {"DELETE", "/admin/load", admin_stop_loads, .summary = "Stop every load, or one: ?id=",
+     .query = admin_stop_load_query},
     {"POST", "/admin/release", serve_release, .summary = "Let held requests go"},
     {"POST", "/admin/reset", admin_serve_reset,
      .summary = "Cancel all work, drop patches and clear counters, as if just started"},

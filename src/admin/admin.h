@@ -26,6 +26,12 @@ void admin_serve_index(node *server, http_exchange *exchange, const endpoint *ma
 void admin_serve_openapi(node *server, http_exchange *exchange, const endpoint *matched);
 void admin_serve_dashboard_file(node *server, http_exchange *exchange, const endpoint *matched);
 
+/* load.c: the body that starts a load, the query that stops one, and the three handlers. */
+extern const field admin_load_schema[], admin_stop_load_query[];
+void admin_start_load(node *server, http_exchange *exchange, const endpoint *matched);
+void admin_serve_loads(node *server, http_exchange *exchange, const endpoint *matched);
+void admin_stop_loads(node *server, http_exchange *exchange, const endpoint *matched);
+
 void admin_reply_with_dashboard(http_exchange *exchange);
 
 #endif

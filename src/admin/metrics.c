@@ -35,6 +35,16 @@ static void print_histogram(FILE *out, const char *metric, const char *labels,
     fprintf(out, "%s_count{%s} %" PRIu64 "\n", metric, labels, total);
 }
 
+/* A choice has a line for each of its names, of which one is 1. */
+static void print_number(FILE *out, const figure *row, const char *labels, uint64_t number)
+{
+    if (row->type != FIGURE_CHOICE)
+        fprintf(out, "%s{%s} %" PRIu64 "\n", row->metric, labels, number);
+    for (int value = 0; row->type == FIGURE_CHOICE && row->choice(value); value++)
+        fprintf(out, "%s{%s,state=\"%s\"} %d\n", row->metric, labels, row->choice(value),
+                number == (uint64_t)value);
+}
+
 static void print_figure(FILE *out, const figure *row, const resource *subject)
 {
     char labels[256];
@@ -49,7 +59,7 @@ static void print_figure(FILE *out, const figure *row, const resource *subject)
                         reason_name(why), figure_number(row, subject, why));
         }
     } else if (figure_number(row, subject, 0) != NO_FIGURE) {
-        fprintf(out, "%s{%s} %" PRIu64 "\n", row->metric, labels, figure_number(row, subject, 0));
+        print_number(out, row, labels, figure_number(row, subject, 0));
     }
 }
 

@@ -6,6 +6,7 @@
 #include "admin/admin.h"
 
 #include "base/log.h"
+#include "client/loader.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -69,6 +70,8 @@ void admin_serve_reset(node *server, http_exchange *exchange, const endpoint *ma
                            strerror(cause));
         return;
     }
+    loader_destroy(server->loads);
+    server->loads = NULL;
     log_line(LOG_INFO, NULL, "reset");
     *self = (pending_reset){server, exchange, .look.on_due = on_look};
     loop_timer_start(server->loop, &self->look, spw_now());

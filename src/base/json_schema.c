@@ -129,13 +129,15 @@ static json_t *default_value(const field *spec)
 json_t *json_schema_of_value(const field *spec, schema_audience audience)
 {
     json_t *schema = schema_of_type(spec, audience);
-    if (spec->may_be_none || audience == SCHEMA_FOR_FILES)
+    if (spec->may_be_none || spec->given || audience == SCHEMA_FOR_FILES)
         schema = allow_absence(schema, spec, audience);
     if (spec->help)
         json_object_set_new(schema, "description", json_string(spec->help));
     if (spec->by_default)
         json_object_set_new(schema, "default", default_value(spec));
-    if (spec->secret)
+    if (spec->only_in_files && audience == SCHEMA_FOR_API)
+        json_object_set_new(schema, "readOnly", json_true());
+    else if (spec->secret)
         json_object_set_new(schema, "writeOnly", json_true());
     return schema;
 }

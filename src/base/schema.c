@@ -76,6 +76,8 @@ bool schema_read(const field *schema, json_t *object, void *target, const key_pa
     for (size_t i = 0; schema[i].key; i++) {
         const key_path *path = AT_KEY(at, schema[i].key);
         bool given = values[i] && !json_is_null(values[i]);
+        if (schema[i].given)
+            *((bool *)target + schema[i].given) = given;
         if (given ? !schema_read_value(&schema[i], values[i], target, path, error)
                   : !apply_default(&schema[i], target, path, error))
             return false;
@@ -150,7 +152,9 @@ json_t *schema_write(const field *schema, const void *source)
 {
     json_t *object = json_object();
     for (const field *spec = schema; spec->key; spec++) {
-        if (!spec->secret)
+        if (spec->write_public_part)
+            json_object_set_new(object, spec->key, spec->write_public_part(source));
+        else if (!spec->secret)
             json_object_set_new(object, spec->key, schema_write_value(spec, source));
     }
     return object;

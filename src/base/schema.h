@@ -38,7 +38,10 @@ typedef struct field {
     const char *definition; /* FIELD_JSON: the name of its shape in the JSON Schema */
     const char *by_default; /* as a user would write it; NULL leaves the member as it is */
     const char *help;
+    size_t given; /* if not 0, the offset of a bool that tells an absent value from a zero */
+    json_t *(*write_public_part)(const void *source); /* of a secret; returns a new value */
     bool required;
+    bool only_in_files;    /* a PATCH may not name it */
     bool may_be_unbounded; /* "unbounded" is UINT32_MAX */
     bool may_be_none;      /* "none" or absent is all zeros, and is written as null */
     bool has_shorthand;    /* FIELD_MAP: a plain value stands for the map's first key */

@@ -352,7 +352,8 @@ static json_t *write_choices(const field *spec, uint32_t chosen)
 json_t *schema_write_value(const field *spec, const void *source)
 {
     const void *member = (const char *)source + spec->offset;
-    if (spec->may_be_none && is_zero(spec, member))
+    if (spec->given ? !*((const bool *)source + spec->given)
+                    : spec->may_be_none && is_zero(spec, member))
         return json_null();
     switch (spec->type) {
     case FIELD_COUNT: {

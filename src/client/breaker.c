@@ -8,19 +8,19 @@
 #define AT(member) offsetof(breaker_settings, member)
 const field breaker_schema[] = {
     {"failureRate", FIELD_SHARE, AT(failure_rate), .min = 1, .by_default = "50%",
-     .help = "The breaker opens when at least this share of the window's calls failed."},
+     .help = "The breaker opens when at least this share of the window's calls failed"},
     {"window", FIELD_COUNT, AT(window), 1, BREAKER_WINDOW_MAX, .by_default = "100",
-     .help = "How many of the latest calls the rates are taken over."},
+     .help = "How many of the latest calls the rates are taken over"},
     {"minimumCalls", FIELD_COUNT, AT(minimum_calls), 1, BREAKER_WINDOW_MAX, .by_default = "100",
-     .help = "Nothing is decided until this many calls have ended, or the window is full."},
+     .help = "Nothing is decided until this many calls have ended, or the window is full"},
     {"halfOpenCalls", FIELD_COUNT, AT(half_open_calls), 1, BREAKER_WINDOW_MAX, .by_default = "10",
-     .help = "How many trial calls a half-open breaker admits."},
+     .help = "How many trial calls a half-open breaker admits"},
     {"openFor", FIELD_DURATION, AT(open_for), SPW_MILLISECOND, DURATION_MAX, .by_default = "60s",
-     .help = "How long an open breaker refuses every call."},
+     .help = "How long an open breaker refuses every call"},
     {"slowCall", FIELD_DURATION, AT(slow_call), 1, DURATION_MAX, .by_default = "60s",
-     .help = "A call that takes longer than this is slow, whether or not it succeeds."},
+     .help = "A call that takes longer than this is slow, whether or not it succeeds"},
     {"slowCallRate", FIELD_SHARE, AT(slow_call_rate), .min = 1, .by_default = "100%",
-     .help = "The breaker also opens when at least this share of the window's calls were slow."},
+     .help = "The breaker also opens when at least this share of the window's calls were slow"},
     {0},
 };
 

@@ -172,6 +172,10 @@ static void report_unsent(client *self, client_request view)
 
 static void begin_request(client *self)
 {
+    if (self->settings.may_begin && !self->settings.may_begin(self->settings.context)) {
+        client_stop(self);
+        return;
+    }
     const arrival *next = &self->next;
     client_request view = {.method = next->method,
                            .path = next->path,

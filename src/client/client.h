@@ -44,6 +44,8 @@ typedef struct {
     uint32_t seed;        /* with the name, it decides the jitter */
     const char *name;
 
+    /* Optional. Called before each request begins; returning false stops the client instead. */
+    bool (*may_begin)(void *context);
     /* Called as each attempt ends. It may call client_stop, but not client_destroy. */
     void (*on_attempt)(void *context, const client_request *request, const client_attempt *attempt);
     /* Optional. Called once the last request has ended, unless the client was stopped. */

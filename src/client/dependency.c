@@ -16,7 +16,7 @@ struct dependency {
     dependency_snapshot ledger;
     retry_budget budget;
     semaphore connections;
-    dependency_times times;
+    dependency_times *times;
     uint64_t breaker_generation; /* an attempt reports only to the breaker that admitted it */
     breaker breaker;
 };
@@ -34,11 +34,12 @@ typedef struct {
     int64_t retry_after;
 } attempt;
 
-dependency *dependency_create(void)
+dependency *dependency_create(dependency_times *times)
 {
     dependency *self = calloc(1, sizeof *self);
     if (self) {
         self->lock = (spw_mutex)SPW_MUTEX_INITIALIZER;
+        self->times = times;
         semaphore_init(&self->connections, 0, 0);
     }
     return self;
@@ -89,11 +90,6 @@ dependency_snapshot dependency_observe(dependency *self)
     snapshot.breaker = self->breaker.state;
     spw_mutex_unlock(&self->lock);
     return snapshot;
-}
-
-const dependency_times *dependency_timing(const dependency *self)
-{
-    return &self->times;
 }
 
 /* The lock is held. The connection pool is inside the breaker, so its refusals are failures too. */
@@ -222,7 +218,7 @@ static reason use_connection(dependency *self, attempt *active, dependency_reque
                              : call_stand_in(active, request);
     }
     int64_t now = spw_now();
-    histogram_record(&self->times.call, now - connected);
+    histogram_record(&self->times->call, now - connected);
     spw_mutex_lock(&self->lock);
     self->ledger.active--;
     count_end(self, active, why, now);
@@ -245,7 +241,7 @@ static reason make_attempt(dependency *self, dependency_request *request, attemp
         return why;
     if (queued)
         why = await_connection(self, made, &now);
-    histogram_record(&self->times.wait, now - made->began);
+    histogram_record(&self->times->wait, now - made->began);
     if (!why)
         why = use_connection(self, made, request, now);
     remote_release(made->server);

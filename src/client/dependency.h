@@ -27,7 +27,7 @@ typedef struct {
 /* attempts = waiters + active + succeeded + failed + timed_out + refused + cancelled */
 typedef struct {
     uint64_t attempts;
-    uint32_t waiters, active;
+    uint64_t waiters, active;
     uint64_t succeeded, failed, timed_out, refused, cancelled;
 
     uint64_t retries;         /* the attempts that were not a call's first */
@@ -42,8 +42,8 @@ typedef struct {
     histogram call; /* an attempt's time with its connection */
 } dependency_times;
 
-/* Configure it before the first call. NULL if out of memory. */
-dependency *dependency_create(void);
+/* It adds to `times`, which it borrows. Configure it before the first call. NULL if out of memory. */
+dependency *dependency_create(dependency_times *times);
 /* No call may be in progress. */
 void dependency_destroy(dependency *self);
 
@@ -55,7 +55,6 @@ void dependency_configure(dependency *self, const dependency_settings *settings,
 void dependency_reset_breaker(dependency *self);
 
 dependency_snapshot dependency_observe(dependency *self);
-const dependency_times *dependency_timing(const dependency *self);
 
 typedef struct {
     const char *method, *path;

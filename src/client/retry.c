@@ -1,8 +1,10 @@
 #include "client/retry.h"
 
+#include "base/duration.h"
 #include "base/random.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum { BUDGET_RESERVE = 10 };
 
@@ -14,21 +16,32 @@ static const char *retriable_name(int how)
 #define AT(member) offsetof(retry_policy, member)
 const field retry_schema[] = {
     {"attempts", FIELD_COUNT, AT(attempts), 1, RETRY_ATTEMPTS_MAX, .required = true,
-     .help = "The most attempts, the first included."},
+     .help = "The most attempts, the first included"},
     {"when", FIELD_CHOICES, AT(when), .choice = retriable_name,
-     .by_default = "refused, failed, timeout, unreachable", .help = "What is retried."},
-    {"backoff", FIELD_DURATION, AT(backoff), 0, 3600 * SPW_SECOND, .by_default = "0s",
-     .help = "The wait before the first retry. It doubles each time."},
-    {"maxBackoff", FIELD_DURATION, AT(max_backoff), 0, 3600 * SPW_SECOND, .by_default = "10s",
-     .help = "Where the doubling stops."},
+     .by_default = "refused, failed, timeout, unreachable", .help = "What is retried"},
+    {"backoff", FIELD_DURATION, AT(backoff), 0, DURATION_MAX, .by_default = "0s",
+     .help = "The wait before the first retry. It doubles each time"},
+    {"maxBackoff", FIELD_DURATION, AT(max_backoff), 0, DURATION_MAX, .given = AT(has_max_backoff),
+     .help = "Where the doubling stops. The default is 10s, or the backoff if that is longer"},
     {"jitter", FIELD_FLAG, AT(jitter), .by_default = "true",
-     .help = "Wait a random time between zero and the backoff."},
+     .help = "Wait a random time between zero and the backoff"},
     {"obeyRetryAfter", FIELD_FLAG, AT(obey_retry_after), .by_default = "false",
-     .help = "Add a reply's Retry-After to the wait, or give up if it exceeds maxBackoff."},
-    {"budget", FIELD_SHARE, AT(budget), .min = 1, .may_be_none = true,
-     .help = "Each request earns this share of a retry. At most ten can be saved up."},
+     .help = "Add a reply's Retry-After to the wait, or give up if it exceeds maxBackoff"},
+    {"budget", FIELD_SHARE, AT(budget), .given = AT(has_budget),
+     .help = "Each request earns this share of a retry. At most ten can be saved up"},
     {0},
 };
+
+bool retry_check(retry_policy *policy, const key_path *at, input_error *error)
+{
+    if (policy->attempts > 0 && !policy->has_max_backoff) {
+        policy->max_backoff = MAX(policy->backoff, 10 * SPW_SECOND);
+        policy->has_max_backoff = true;
+    }
+    return policy->max_backoff >= policy->backoff ||
+           input_fail(error, AT_KEY(at, "maxBackoff"), "is below backoff; allowed: %s or more",
+                      duration_format(policy->backoff).text);
+}
 
 void retry_earn(const retry_policy *policy, retry_budget *budget)
 {

@@ -16,12 +16,15 @@ typedef struct {
     uint32_t when;     /* RETRY_ON each outcome that is retried */
     int64_t backoff, max_backoff;
     bool jitter, obey_retry_after;
+    bool has_max_backoff; /* only for retry_check */
     bool has_budget;
     double budget; /* the share of a retry that each request earns */
 } retry_policy;
 
 /* The keys of `retry`, with a dependency's defaults. */
 extern const field retry_schema[];
+/* Call it after reading them. It also fills in the default that depends on another key. */
+bool retry_check(retry_policy *policy, const key_path *at, input_error *error);
 
 /* Each request earns a share of a retry, and only a few can be saved up. Zeroed, it is full. */
 typedef struct {

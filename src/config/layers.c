@@ -209,6 +209,21 @@ config *config_parse(const char *text, size_t length, input_error *error)
     return parsed;
 }
 
+static bool check_patchable(const resource_kind *kind, const char *name, json_t *changes,
+                            input_error *error)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (changes, key, value) {
+        for (const field *spec = kind->schema; spec->key; spec++) {
+            if (spec->only_in_files && text_same_word(key, spec->key))
+                return input_fail(error, AT_KEY(AT_RESOURCE(kind, name), spec->key),
+                                  "can be set only in a config file");
+        }
+    }
+    return true;
+}
+
 config *config_patch(const config *base, const resource_kind *kind, const char *name,
                      json_t *changes, input_error *error)
 {
@@ -217,7 +232,7 @@ config *config_patch(const config *base, const resource_kind *kind, const char *
     config *patched = NULL;
     if (!layer || json_object_update(tree, base->tree) != 0)
         input_out_of_memory(error);
-    else if (schema_expect_map(changes, NULL, error) && merge_layer(tree, layer, error))
+    else if (schema_expect_map(changes, NULL, error) && check_patchable(kind, name, changes, error) && merge_layer(tree, layer, error))
         patched = config_from_tree(tree, base->unpatched_tree, error);
     json_decref(layer);
     json_decref(tree);

@@ -70,6 +70,8 @@ struct resource_kind {
     int (*prepare)(resource *self, const void *settings);
     /* Optional. `peers` are the resources of the same config, by index. */
     void (*configure)(resource *self, const void *settings, resource *const *peers);
+    /* Optional. Hears of each key that a PATCH named, as it was spelt, after `configure`. */
+    void (*patched)(resource *self, const char *key);
     /* Optional. Cancels all the work that it has, for good. */
     void (*cancel)(resource *self);
     /* Frees what `start` set up, once no request can reach the resource. If threads of its own are

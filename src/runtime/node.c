@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "client/loader.h"
 #include "resources/pool.h"
 
 #include <errno.h>
@@ -161,6 +162,8 @@ void node_drain(node *self)
     if (self->phase == NODE_SERVING) {
         log_line(LOG_INFO, NULL, "draining: %u requests are waiting",
                  http_count(self->http)->waiting);
+        for (size_t i = 0; i < loader_count(self->loads); i++)
+            loader_stop(self->loads, i);
         enter_phase(self, NODE_ANNOUNCING, node_config(self)->server.drain_delay);
         reconfigure_http(self);
     } else if (self->phase < NODE_CANCELLING) {
@@ -214,6 +217,8 @@ bool node_start(node *self, config *initial, const address *where, input_error *
 
 bool node_stop(node *self)
 {
+    loader_destroy(self->loads);
+    self->loads = NULL;
     http_stop(self->http);
     self->http = NULL;
     if (self->topologies.work_in_progress > 0)

@@ -8,6 +8,7 @@
     ROW(pg_sleep)        \
     ROW(sql)             \
     ROW(with_connection) \
+    ROW(request)         \
     ROW(call)            \
     ROW(submit)          \
     ROW(chance)          \

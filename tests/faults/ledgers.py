@@ -4,12 +4,15 @@ from spillway_lab.stack import wait_until
 
 IN_FLIGHT = ("blocked", "queued", "running")
 OUTCOMES = ("completed", "failed", "rejected", "discarded", "expired", "cancelled", "diverted")
+ATTEMPT_STATES = ("waiters", "active", "succeeded", "failed", "timedOut", "refused", "cancelled")
 
 
 def balanced(state):
     """Returns the state, in which every ledger must balance."""
     for name, ledger in state["dispatchers"].items():
         assert ledger["submitted"] == sum(ledger[key] for key in IN_FLIGHT + OUTCOMES), name
+    for name, ledger in state["dependencies"].items():
+        assert ledger["attempts"] == sum(ledger[key] for key in ATTEMPT_STATES), name
     return state
 
 
@@ -17,7 +20,8 @@ def ledgers_at_rest(node, held=0):
     """Each dispatcher's state, once only the `held` requests are left and no connection is lent."""
     def at_rest(state):
         tasks = sum(ledger[key] for ledger in state["dispatchers"].values() for key in IN_FLIGHT)
-        lent = sum(pool["active"] + pool["waiters"] for pool in state["pools"].values())
+        lent = sum(pool["active"] + pool["waiters"]
+                   for section in ("pools", "dependencies") for pool in state[section].values())
         return (tasks, state["waiting"], lent, state["retiring"]) == (held, held, 0, [])
 
     return wait_until(lambda: balanced(node.state()), "rest", holds=at_rest)["dispatchers"]

@@ -1,0 +1,282 @@
+/*
+ * The caller tells the loader's thread what to do with a load by three messages, which arrive in
+ * the order start, stop, discard. Only that thread touches clients and the transport, and it frees
+ * a load on discard. The lock guards the tallies.
+ */
+#include "client/loader.h"
+
+#include "base/latencies.h"
+#include "base/macros.h"
+#include "client/client.h"
+#include "system/system.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    loader *owner;
+    loop_message start, stop, discard;
+    load_stage stage;
+    weighted_route route;
+    arrival_source *arrivals;
+    client *sender;
+
+    int64_t began;
+    load_tally tally;
+    latencies successes;
+    char strings[];
+} load;
+
+struct loader {
+    event_loop *loop;
+    spw_mutex lock;
+
+    /* The caller's: */
+    load *loads[LOADS_KEPT];
+    size_t count;
+    uint32_t last_id;
+
+    /* The thread's. The transport is closed between loads, so that no connection lingers. */
+    transport *transport;
+    unsigned senders;
+    open_limit limit;
+    char url[];
+};
+
+static bool end_tally(load *self, load_state state)
+{
+    spw_mutex_lock(&self->owner->lock);
+    load_tally *tally = &self->tally;
+    bool was_running = tally->state == LOAD_RUNNING;
+    if (was_running) {
+        tally->state = state;
+        tally->elapsed = spw_now() - self->began;
+        tally->cancelled = tally->open;
+        tally->open = 0;
+    }
+    spw_mutex_unlock(&self->owner->lock);
+    return was_running;
+}
+
+/* ---- On the loader's thread ---- */
+
+static bool may_begin(void *context)
+{
+    load *self = context;
+    spw_mutex_lock(&self->owner->lock);
+    bool running = self->tally.state == LOAD_RUNNING;
+    self->tally.requests += running;
+    self->tally.open += running;
+    spw_mutex_unlock(&self->owner->lock);
+    return running;
+}
+
+static void count_reply(load_tally *tally, const transport_reply *reply)
+{
+    for (size_t i = 0; i < LOAD_REPLY_KINDS_MAX; i++) {
+        reply_count *kind = &tally->replies[i];
+        if (i == tally->reply_kinds) {
+            *kind = (reply_count){reply->status, reply->why, 0};
+            tally->reply_kinds++;
+        }
+        if (kind->status == reply->status && kind->why == reply->why) {
+            kind->count++;
+            return;
+        }
+    }
+}
+
+static void on_attempt(void *context, const client_request *request, const client_attempt *attempt)
+{
+    load *self = context;
+    spw_mutex_lock(&self->owner->lock);
+    if (self->tally.state == LOAD_RUNNING) {
+        self->tally.open--;
+        self->tally.outcomes[attempt->outcome]++;
+        if (attempt->reply->status)
+            count_reply(&self->tally, attempt->reply);
+        if (attempt->outcome == OUTCOME_OK)
+            latencies_record(&self->successes, attempt->ended - request->due);
+    }
+    spw_mutex_unlock(&self->owner->lock);
+}
+
+static void stop_sending(load *self)
+{
+    loader *owner = self->owner;
+    owner->senders -= self->sender != NULL;
+    client_destroy(self->sender);
+    self->sender = NULL;
+    if (owner->senders == 0) {
+        transport_close(owner->transport);
+        owner->transport = NULL;
+    }
+}
+
+static void on_done(void *context)
+{
+    stop_sending(context);
+    end_tally(context, LOAD_FINISHED);
+}
+
+static void on_start(loop_message *message)
+{
+    load *self = CONTAINER_OF(message, load, start);
+    loader *owner = self->owner;
+    if (!owner->transport)
+        owner->transport = transport_open(owner->loop, owner->url);
+    owner->limit.max = self->tally.order.max_open;
+    client_settings settings = {
+        .loop = owner->loop,
+        .transport = owner->transport,
+        .arrivals = self->arrivals,
+        .limit = &owner->limit,
+        .timeout = self->tally.order.timeout,
+        .name = self->route.path,
+        .may_begin = may_begin,
+        .on_attempt = on_attempt,
+        .on_done = on_done,
+        .context = self,
+    };
+    self->sender = owner->transport ? client_start(&settings, spw_now()) : NULL;
+    if (self->sender)
+        owner->senders++;
+    else
+        end_tally(self, LOAD_STOPPED);
+}
+
+static void on_stop(loop_message *message)
+{
+    stop_sending(CONTAINER_OF(message, load, stop));
+}
+
+static void on_discard(loop_message *message)
+{
+    load *self = CONTAINER_OF(message, load, discard);
+    stop_sending(self);
+    latencies_release(&self->successes);
+    free(self->arrivals);
+    free(self);
+}
+
+/* ---- On the caller's thread ---- */
+
+static load *load_create(loader *owner, const load_order *order)
+{
+    size_t method_size = strlen(order->method) + 1, path_size = strlen(order->path) + 1;
+    load *self = malloc(sizeof *self + method_size + path_size);
+    if (!self)
+        return NULL;
+    *self = (load){
+        .owner = owner,
+        .start.on_delivery = on_start,
+        .stop.on_delivery = on_stop,
+        .discard.on_delivery = on_discard,
+        .stage = {order->duration, order->rate, order->rate, order->burst},
+        .route.weight = 1,
+        .began = spw_now(),
+        .tally.order = *order,
+    };
+    self->route.method = self->tally.order.method = memcpy(self->strings, order->method, method_size);
+    self->route.path = self->tally.order.path =
+        memcpy(self->strings + method_size, order->path, path_size);
+    load_shape shape = {&self->stage, 1, &self->route, 1, order->even};
+    self->arrivals = staged_arrivals_create(&shape, order->seed, order->path);
+    if (self->arrivals)
+        return self;
+    free(self);
+    return NULL;
+}
+
+static size_t count_running(loader *self, size_t *oldest_ended)
+{
+    size_t running = 0;
+    spw_mutex_lock(&self->lock);
+    for (size_t i = self->count; i-- > 0;) {
+        if (self->loads[i]->tally.state == LOAD_RUNNING)
+            running++;
+        else
+            *oldest_ended = i;
+    }
+    spw_mutex_unlock(&self->lock);
+    return running;
+}
+
+static void forget(loader *self, size_t index)
+{
+    loop_post(self->loop, &self->loads[index]->discard);
+    for (self->count--; index < self->count; index++)
+        self->loads[index] = self->loads[index + 1];
+}
+
+int loader_start(loader *self, const load_order *order)
+{
+    size_t oldest_ended = 0;
+    if (count_running(self, &oldest_ended) == LOADS_RUNNING_MAX)
+        return EBUSY;
+    load *added = load_create(self, order);
+    if (!added)
+        return ENOMEM;
+    if (self->count == LOADS_KEPT)
+        forget(self, oldest_ended);
+    added->tally.id = ++self->last_id;
+    self->loads[self->count++] = added;
+    loop_post(self->loop, &added->start);
+    return 0;
+}
+
+size_t loader_count(const loader *self)
+{
+    return self ? self->count : 0;
+}
+
+load_tally loader_tally(loader *self, size_t index)
+{
+    const load *each = self->loads[index];
+    spw_mutex_lock(&self->lock);
+    load_tally tally = each->tally;
+    tally.p50 = latencies_percentile(&each->successes, 0.5);
+    tally.p99 = latencies_percentile(&each->successes, 0.99);
+    spw_mutex_unlock(&self->lock);
+    if (tally.state == LOAD_RUNNING)
+        tally.elapsed = spw_now() - each->began;
+    return tally;
+}
+
+bool loader_stop(loader *self, size_t index)
+{
+    bool was_running = end_tally(self->loads[index], LOAD_STOPPED);
+    if (was_running)
+        loop_post(self->loop, &self->loads[index]->stop);
+    return was_running;
+}
+
+loader *loader_create(const char *url)
+{
+    size_t size = strlen(url) + 1;
+    loader *self = malloc(sizeof *self + size);
+    if (!self)
+        return NULL;
+    *self = (loader){.loop = loop_create(), .lock = SPW_MUTEX_INITIALIZER};
+    memcpy(self->url, url, size);
+    int error = self->loop ? loop_start_thread(self->loop, "load") : errno;
+    if (self->loop && !error)
+        return self;
+    loop_destroy(self->loop);
+    free(self);
+    errno = error;
+    return NULL;
+}
+
+void loader_destroy(loader *self)
+{
+    if (!self)
+        return;
+    while (self->count > 0)
+        forget(self, self->count - 1);
+    loop_stop_thread(self->loop);
+    loop_destroy(self->loop);
+    spw_mutex_destroy(&self->lock);
+    free(self);
+}

@@ -1,0 +1,62 @@
+/*
+ * Runs a few simple loads against one server, and tallies each. The clients run on a thread of
+ * their own, so a burst does not hold up the caller. One thread calls all of these functions, and
+ * none but loader_destroy waits.
+ */
+#ifndef CLIENT_LOADER_H
+#define CLIENT_LOADER_H
+
+#include "client/outcome.h"
+
+enum { LOADS_RUNNING_MAX = 8, LOADS_KEPT = 32, LOAD_REPLY_KINDS_MAX = 64 };
+
+typedef struct loader loader;
+
+/* `burst` requests at once, then `rate` a second for `duration`. Nothing is retried. */
+typedef struct {
+    const char *method, *path;
+    uint32_t burst;
+    double rate;
+    int64_t duration, timeout;
+    bool even;
+    uint32_t seed;
+    uint32_t max_open; /* from its start on, the bound on the open requests of all loads together */
+} load_order;
+
+typedef enum { LOAD_RUNNING, LOAD_FINISHED, LOAD_STOPPED } load_state;
+
+typedef struct {
+    unsigned status;
+    reason why;
+    uint64_t count;
+} reply_count;
+
+/* requests = open + cancelled + the sum of `outcomes` */
+typedef struct {
+    uint32_t id;
+    load_order order; /* its strings last until the next loader_start or loader_destroy */
+    load_state state;
+    int64_t elapsed;
+    uint64_t requests, open, cancelled, outcomes[OUTCOME_COUNT];
+    reply_count replies[LOAD_REPLY_KINDS_MAX];
+    size_t reply_kinds;
+    int64_t p50, p99; /* of the successes, from when they were due; -1 if there are none */
+} load_tally;
+
+/* Returns NULL with errno set. */
+loader *loader_create(const char *url);
+/* Stops every load and closes its connections. Accepts NULL. */
+void loader_destroy(loader *self);
+
+/* Copies the order, and forgets the oldest ended load if LOADS_KEPT are kept. The new load is the
+ * last. Returns 0, EBUSY if LOADS_RUNNING_MAX are running, or ENOMEM. */
+int loader_start(loader *self, const load_order *order);
+
+/* Loads are indexed from the oldest. A NULL loader has none. */
+size_t loader_count(const loader *self);
+load_tally loader_tally(loader *self, size_t index);
+
+/* The tally is final at once, and the connections close soon after. Returns whether it ran. */
+bool loader_stop(loader *self, size_t index);
+
+#endif

@@ -1,0 +1,200 @@
+#include "resources/dependency.h"
+
+#include "base/duration.h"
+#include "base/text.h"
+#include "client/url.h"
+
+#include <errno.h>
+#include <string.h>
+
+static json_t *write_url(const void *source)
+{
+    const char *text = ((const dependency_config *)source)->url;
+    server_url url = {0};
+    input_error error;
+    json_t *shown =
+        text && server_url_parse(text, &url, NULL, &error) ? json_string(url.shown) : json_null();
+    server_url_release(&url);
+    return shown;
+}
+
+#define SETTING(member) offsetof(dependency_config, settings.member)
+static const field schema[] = {
+    {"latency", FIELD_TIME, SETTING(latency), .may_be_none = true,
+     .help = "How long a stand-in takes to answer"},
+    {"errors", FIELD_SHARE, SETTING(errors), .by_default = "0%",
+     .help = "The share of a stand-in's attempts that fail once that time has passed"},
+    {"url", FIELD_TEXT, offsetof(dependency_config, url), .max = URL_MAX, .may_be_none = true,
+     .secret = true, .write_public_part = write_url, .only_in_files = true,
+     .help = "A real HTTP service, in place of latency and errors. Only a config file can set it"},
+    {"connections", FIELD_COUNT, SETTING(connections), .min = 1, .max = WAITERS_MAX,
+     .may_be_unbounded = true, .by_default = "unbounded",
+     .help = "The most attempts in progress at once"},
+    {"maxWaiters", FIELD_COUNT, SETTING(max_waiters), .max = WAITERS_MAX, .may_be_unbounded = true,
+     .by_default = "unbounded",
+     .help = "How many threads may wait for a connection. 0 makes it a bulkhead"},
+    {"acquireTimeout", FIELD_DURATION, SETTING(acquire_timeout), .max = DURATION_MAX,
+     .by_default = "30s", .help = "The longest wait for a connection"},
+    {"timeout", FIELD_DURATION, SETTING(timeout), .min = SPW_MILLISECOND, .max = DURATION_MAX,
+     .may_be_none = true, .help = "The limit on each attempt, from when it has a connection"},
+    {"retry", FIELD_MAP, SETTING(retry), .fields = retry_schema, .may_be_none = true,
+     .help = "When and how often to try again. The thread is held meanwhile"},
+    {"breaker", FIELD_MAP, SETTING(breaker), .fields = breaker_schema, .may_be_none = true,
+     .help = "A count-based circuit breaker, as in Resilience4j"},
+    {0},
+};
+
+static bool check(void *settings, const key_path *at, input_error *error)
+{
+    dependency_config *config = settings;
+    if (!retry_check(&config->settings.retry, AT_KEY(at, "retry"), error))
+        return false;
+    if (!config->url)
+        return true;
+    if (distribution_mean(&config->settings.latency) > 0 || config->settings.errors > 0)
+        return input_fail(error, at,
+                          "has a url, which stands in place of latency and errors; to slow a real "
+                          "service or make it fail, change that service");
+    server_url url;
+    bool valid = server_url_parse(config->url, &url, AT_KEY(at, "url"), error);
+    server_url_release(&url);
+    return valid;
+}
+
+static void warn(const void *settings, const key_path *at, warnings *out)
+{
+    if (((const dependency_config *)settings)->settings.timeout == 0)
+        warnings_add(out, at,
+                     "has no timeout, so when it hangs every thread that calls it hangs too; set "
+                     "timeout a little above its slowest normal answer");
+}
+
+typedef struct {
+    resource resource;
+    dependency *calls;
+    dependency_times times; /* any thread may add to these */
+
+    /* The rest is for the loop's thread. */
+    remote *server, *next_server;
+    dependency_snapshot seen;
+    uint64_t breaker;
+} live_dependency;
+
+dependency *as_dependency(resource *self)
+{
+    return ((live_dependency *)self)->calls;
+}
+
+static int start(resource *base, const void *settings)
+{
+    (void)settings;
+    live_dependency *self = (live_dependency *)base;
+    self->calls = dependency_create(&self->times);
+    return self->calls ? 0 : ENOMEM;
+}
+
+/* A server whose URL has not changed keeps its connections. */
+static int prepare(resource *base, const void *settings)
+{
+    live_dependency *self = (live_dependency *)base;
+    const char *text = ((const dependency_config *)settings)->url;
+    remote_release(self->next_server);
+    self->next_server = NULL;
+    if (!text)
+        return 0;
+
+    server_url url;
+    input_error error;
+    int cause = ENOMEM;
+    if (server_url_parse(text, &url, NULL, &error)) {
+        bool same = self->server && strcmp(remote_url(self->server), url.whole) == 0;
+        self->next_server = same ? remote_retain(self->server) : remote_create(url.whole);
+        cause = self->next_server ? 0 : errno;
+    }
+    server_url_release(&url);
+    return cause;
+}
+
+static void configure(resource *base, const void *settings, resource *const *peers)
+{
+    (void)peers;
+    live_dependency *self = (live_dependency *)base;
+    remote_release(self->server);
+    self->server = self->next_server;
+    self->next_server = NULL;
+    dependency_configure(self->calls, &((const dependency_config *)settings)->settings,
+                         self->server);
+}
+
+static void patched(resource *base, const char *key)
+{
+    if (text_same_word(key, "breaker"))
+        dependency_reset_breaker(as_dependency(base));
+}
+
+static bool finish(resource *base, int64_t patience)
+{
+    (void)patience;
+    live_dependency *self = (live_dependency *)base;
+    dependency_destroy(self->calls);
+    remote_release(self->server);
+    remote_release(self->next_server);
+    return true;
+}
+
+static void observe(resource *base)
+{
+    live_dependency *self = (live_dependency *)base;
+    self->seen = dependency_observe(self->calls);
+    self->breaker = self->seen.has_breaker ? self->seen.breaker : NO_FIGURE;
+}
+
+#define LIVE(member) offsetof(live_dependency, member)
+#define ENDED "spillway_dependency_outcomes_total"
+static const figure figures[] = {
+    {"breaker", "spillway_dependency_breaker", LIVE(breaker), .type = FIGURE_CHOICE,
+     .choice = breaker_state_name, .may_not_apply = true, .help = "The circuit breaker's state."},
+    {"attempts", "spillway_dependency_attempts_total", LIVE(seen.attempts),
+     .help = "Attempts begun, retries and refusals included."},
+    {"waiters", "spillway_dependency_waiters", LIVE(seen.waiters),
+     .help = "Attempts waiting for a connection."},
+    {"active", "spillway_dependency_active", LIVE(seen.active),
+     .help = "Attempts that have a connection."},
+    {"succeeded", ENDED, LIVE(seen.succeeded), .label = "outcome=\"succeeded\"",
+     .help = "Attempts that have ended, by outcome."},
+    {"failed", ENDED, LIVE(seen.failed), .label = "outcome=\"failed\""},
+    {"timedOut", ENDED, LIVE(seen.timed_out), .label = "outcome=\"timed-out\""},
+    {"refused", ENDED, LIVE(seen.refused), .label = "outcome=\"refused\""},
+    {"cancelled", ENDED, LIVE(seen.cancelled), .label = "outcome=\"cancelled\""},
+    {"retries", "spillway_dependency_retries_total", LIVE(seen.retries),
+     .help = "Attempts that were not a call's first."},
+    {"shortCircuited", "spillway_dependency_short_circuited_total", LIVE(seen.short_circuited),
+     .help = "The refused attempts that the breaker refused."},
+    {"breakerOpenings", "spillway_dependency_breaker_openings_total", LIVE(seen.breaker_openings),
+     .help = "How often the breaker has opened."},
+    {"wait", "spillway_dependency_wait_seconds", LIVE(times.wait), .type = FIGURE_TIMES,
+     .help = "How long attempts waited for a connection, whether or not they got one."},
+    {"callTime", "spillway_dependency_call_seconds", LIVE(times.call), .type = FIGURE_TIMES,
+     .help = "How long attempts held a connection."},
+    {0},
+};
+
+const resource_kind dependency_kind = {
+    .section = "dependencies",
+    .singular = "dependency",
+    .help = "Other services that routes call: stand-ins, or real ones over HTTP",
+    .count_max = 256,
+    .schema = schema,
+    .settings_size = sizeof(dependency_config),
+    .example_patch = "{\"timeout\": \"2s\"}",
+    .check = check,
+    .warn = warn,
+    .size = sizeof(live_dependency),
+    .start = start,
+    .prepare = prepare,
+    .configure = configure,
+    .patched = patched,
+    .finish = finish,
+    .figures = figures,
+    .observe = observe,
+};
