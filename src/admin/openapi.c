@@ -118,8 +118,10 @@ static void add_endpoint(const document_parts *parts, const endpoint *built_in)
     json_t *item = json_object_get(parts->paths, built_in->path);
     if (!built_in->method)
         json_object_update(item, parts->work);
+    /* Where a path has several methods, only its DELETE takes a query. */
+    json_t *deletion = built_in->method ? json_object_get(item, "delete") : NULL;
     if (built_in->query)
-        add_query_parameters(item, built_in->query);
+        add_query_parameters(deletion ? deletion : item, built_in->query);
 }
 
 /* A name that the path has twice is one parameter. */
@@ -170,6 +172,8 @@ void admin_serve_openapi(node *server, http_exchange *exchange, const endpoint *
     allow_every_method(parts.work);
     add_enumerations(parts.schemas);
     add_state(parts.schemas);
+    json_object_set_new(parts.schemas, "LoadOrder",
+                        json_schema_of_object(admin_load_schema, SCHEMA_FOR_API, true));
     for (const endpoint *const *table = server->endpoints; *table; table++) {
         for (const endpoint *built_in = *table; built_in->path; built_in++)
             add_endpoint(&parts, built_in);

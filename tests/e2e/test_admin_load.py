@@ -117,7 +117,7 @@ def test_it_needs_the_token(guarded, method):
     ({"route": "/health", "burst": 1, "duration": "1s"}, "rate"),
     ({"route": "/health", "burst": 5001}, "5000"),
     ({"route": "/health", "rate": "5001/s", "duration": "1s"}, "5000"),
-    ({"route": "/health", "rate": "1/s", "duration": "11m"}, "10m"),
+    ({"route": "/health", "rate": "1/s", "duration": "11m"}, "600s"),
 ])
 def test_a_bad_order_starts_nothing(guarded, order, message):
     token = {"Authorization": "Bearer secret"}

@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+from collections import defaultdict
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -15,7 +16,11 @@ CONFIG = {
     "server": {"journal": 10},
     "dispatchers": {"tiny": {"threads": 1, "queue": 0}, "deep": {"threads": 1, "queue": "unbounded",
                                                                  "permits": 5}},
+    "dependencies": {"pay": {"errors": "100%", "retry": {"attempts": 2}, "breaker": {}},
+                     "real": {"url": "http://ann:secret@127.0.0.1:1"}},
     "routes": {
+        "/pays": {"work": [{"request": "pay"}]},
+        "/recovers": {"work": [{"request": {"dependency": "pay", "onFailure": []}}]},
         "/orders/{id}/lines/{line}": {"dispatcher": "tiny", "work": [{"sql": "select 1"}]},
         "/twice/{id}/{id}": {},
         "/broken": {"work": [{"sql": "select nothing"}]},
@@ -120,6 +125,10 @@ EXCHANGES = [
     ("PATCH /admin/dispatchers/deep", 401, {}, {}), ("PATCH /admin/dispatchers/nothing", 404, {}),
     ("PATCH /admin/pools/main", 200, {"maxWaiters": 4}), ("PATCH /admin/pools/main", 400, b"{"),
     ("PATCH /admin/pools/nothing", 404, {}),
+    ("PATCH /admin/dependencies/pay", 200, {"latency": "1ms"}),
+    ("GET /pays", 500), ("GET /recovers", 200),
+    ("POST /admin/load", 200, {"route": "/health", "burst": 2}), ("POST /admin/load", 400, {}),
+    ("GET /admin/load", 200), ("DELETE /admin/load", 200), ("DELETE /admin/load?id=99", 404),
     *((f"{method.upper()} /dispatch/tiny?pgSleep=1ms", 200) for method in sorted(METHODS)),
     ("GET /dispatch/tiny?sleep=soon", 400), ("GET /dispatch/nothing", 404),
     ("GET /dispatch/lab-abort?hold=true&deadline=1ms", 504),
@@ -143,10 +152,10 @@ def test_a_reply_is_as_described(api, exchange):
 
 def test_the_description_has_the_servers_routes_and_each_is_tried(api):
     index = api.node.get("/").json()
-    served = [(each["path"], each.get("method", "*"))
-              for each in index["endpoints"] + index["routes"]]
-    assert {path: item.keys() & METHODS for path, item in api.paths.items()} == {
-        path: METHODS if method == "*" else {method.lower()} for path, method in served}
+    served = defaultdict(set)
+    for each in index["endpoints"] + index["routes"]:
+        served[each["path"]] |= {each["method"].lower()} if "method" in each else METHODS
+    assert {path: item.keys() & METHODS for path, item in api.paths.items()} == served
     tried = [api.item(request.split()[1]) for request, status, *_ in EXCHANGES if status == 200]
     assert [each["path"] for each in index["endpoints"]
             if not any(item is api.paths[each["path"]] for item in tried)] == []
@@ -189,10 +198,11 @@ def test_query_parameters_and_their_limits_are_the_servers(api):
 
 def test_the_examples_work(api):
     for request in ("POST /async/script", "PATCH /admin/dispatchers/deep",
-                    "PATCH /admin/pools/main"):
+                    "PATCH /admin/pools/main", "PATCH /admin/dependencies/pay", "POST /admin/load"):
         method, target = request.split()
         content = api.item(target)[method.lower()]["requestBody"]["content"]["application/json"]
         api.ask(request, 200, content["example"])
+    api.ask("DELETE /admin/load", 200)
 
 
 def test_a_server_in_trouble_is_as_described(serve):

@@ -164,7 +164,7 @@ def test_https_checks_the_certificate(serve, scripted, tmp_path):
 
 
 def test_a_service_that_calls_itself_ends_by_its_deadline(serve):
-    node = serve()
+    node = serve({"dependencies": {}})
     cycle = config(node.url, {"dependency": "pay", "path": "/pay"})
     cycle["dispatchers"] = {"web": {"threads": 4, "queue": 4}}
     cycle["routes"]["/pay"] |= {"dispatcher": "web", "deadline": "200ms"}
