@@ -11,7 +11,8 @@ COVERAGE_FLOOR := 90
 VARIANTS += fuzz mhd1
 FLAGS_fuzz := $(FLAGS_dev) -fsanitize=fuzzer-no-link
 FLAGS_mhd1 := $(FLAGS_dev) -isystem $(MHD1_PREFIX)/include
-LINK_mhd1 := -L$(MHD1_PREFIX)/lib -Wl,-rpath,$(MHD1_PREFIX)/lib
+# The old kind of rpath also applies to indirect dependencies, such as the nettle that libcurl loads.
+LINK_mhd1 := -L$(MHD1_PREFIX)/lib -Wl,-rpath,$(MHD1_PREFIX)/lib -Wl,--disable-new-dtags
 build/fuzz/%: override CC := clang
 
 .PHONY: torture $(TORTURE_PARTS) coverage mhd1-prefix
