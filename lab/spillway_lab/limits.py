@@ -1,10 +1,8 @@
 """The server's limits on a config, for the commands that write one."""
 
-from .server_rules import largest, most_entries
+from .server_rules import largest
 
 MAX_THREADS = largest("dispatchers", "threads")
 MAX_QUEUE = largest("dispatchers", "queue")
 MAX_POOL_SIZE = largest("pools", "size")
 MAX_DURATION = 3600
-MAX_DISPATCHERS = most_entries("dispatchers")
-MAX_POOLS = most_entries("pools")

@@ -23,10 +23,12 @@ def most_entries(section: str) -> int:
     return int(_schema()["properties"][section]["maxProperties"])
 
 
-def largest(section: str, key: str) -> int:
-    """The highest value of a count, such as a dispatcher's `threads`."""
-    setting = _schema()["properties"][section]["additionalProperties"]["properties"][key]
-    return int(setting["anyOf"][0]["maximum"])
+def largest(section: str, *keys: str) -> int:
+    """The highest value of a count, such as a dispatcher's `threads` or a retry's `attempts`."""
+    setting = _schema()["properties"][section]["additionalProperties"]
+    for key in keys:
+        setting = setting["properties"][key]["anyOf"][0]
+    return int(setting["maximum"])
 
 
 def reasons() -> list[str]:

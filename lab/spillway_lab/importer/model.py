@@ -7,13 +7,12 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from ..limits import MAX_DISPATCHERS, MAX_POOLS
+from ..server_rules import most_entries
 from .notes import Notes
 from .settings import INT_MAX
 
 DEFAULT_DISPATCHER = "default-dispatcher"
 MAIN_POOL = "main"
-MAX_DEPENDENCIES = 64
 
 _LAB_DISPATCHERS = ("lab-blocking-dispatcher", "lab-abort", "lab-coordinator")
 _MAX_NAME = 64
@@ -119,8 +118,8 @@ class Model:
 
     def add_dispatcher(self, wanted_name: str, executor: Executor) -> str:
         """Returns the name it was given."""
-        if len({DEFAULT_DISPATCHER, *self.dispatchers, *_LAB_DISPATCHERS}) >= MAX_DISPATCHERS:
-            self.notes.not_carried(f"{wanted_name}: the limit is {MAX_DISPATCHERS} dispatchers")
+        built_in = (DEFAULT_DISPATCHER, *_LAB_DISPATCHERS)
+        if not self._has_room("dispatchers", {*built_in, *self.dispatchers}, wanted_name):
             return DEFAULT_DISPATCHER
         name = _free_name(wanted_name, [*self.dispatchers, *_LAB_DISPATCHERS])
         self.dispatchers[name] = executor
@@ -128,8 +127,7 @@ class Model:
 
     def add_pool(self, source: str, wanted_name: str, pool: Pool) -> str | None:
         """Returns the name it was given, which is main for the first, or None past the limit."""
-        if len(self.pools) >= MAX_POOLS:
-            self.notes.not_carried(f"{source}: the limit is {MAX_POOLS} pools")
+        if not self._has_room("pools", self.pools, source):
             return None
         name = _free_name(wanted_name if self.pools else MAIN_POOL, self.pools)
         self.pools[name] = replace(pool, aliases=(*pool.aliases, wanted_name))
@@ -138,8 +136,7 @@ class Model:
 
     def add_dependency(self, wanted_name: str, dependency: Dependency) -> str | None:
         """Returns the name it was given, or None past the limit."""
-        if len(self.dependencies) >= MAX_DEPENDENCIES:
-            self.notes.not_carried(f"{wanted_name}: the limit is {MAX_DEPENDENCIES} dependencies")
+        if not self._has_room("dependencies", self.dependencies, wanted_name):
             return None
         name = _free_name(wanted_name, self.dependencies)
         self.dependencies[name] = dependency
@@ -160,6 +157,11 @@ class Model:
             work.append({"submit": {"dispatcher": self.background_dispatcher, "work": [_pause()]}})
         self.routes["/example"] = Route(work)
         self.notes.assumed("the steps, times and deadline of /example; put in your own")
+
+    def _has_room(self, section: str, present: Collection[str], newcomer: str) -> bool:
+        if len(present) >= (limit := most_entries(section)):
+            self.notes.not_carried(f"{newcomer}: the limit is {limit} {section}")
+        return len(present) < limit
 
 
 def _pause() -> Step:

@@ -2,34 +2,36 @@
 
 import yaml
 
-from ..limits import MAX_DURATION, MAX_POOL_SIZE, MAX_QUEUE, MAX_THREADS
+from ..limits import MAX_DURATION
+from ..server_rules import largest
 from .model import DEFAULT_DISPATCHER, Breaker, Dependency, Executor, Model, Pool, Retry, Route
 from .notes import Notes
 from .settings import INT_MAX
 
 Mapping = dict[str, object]
 
-_MAX_ATTEMPTS = 100
-_MAX_WINDOW = 10_000
 _UNMEASURED_LATENCY = "20ms"
 
 
 def config_of(model: Model) -> Mapping:
-    def writer(name: str) -> _Writer:
-        return _Writer(name, model.notes)
-
     dispatcher = model.request_dispatcher or DEFAULT_DISPATCHER
+    notes = model.notes
     sections = {
         "dispatchers": {
-            name: writer(name).dispatcher(each) for name, each in model.dispatchers.items()
+            name: _Writer("dispatchers", name, notes).dispatcher(each)
+            for name, each in model.dispatchers.items()
         },
-        "pools": {name: writer(f"pool {name}").pool(each) for name, each in model.pools.items()},
+        "pools": {
+            name: _Writer("pools", f"pool {name}", notes).pool(each)
+            for name, each in model.pools.items()
+        },
         "dependencies": {
-            name: writer(f"dependency {name}").dependency(each)
+            name: _Writer("dependencies", f"dependency {name}", notes).dependency(each)
             for name, each in model.dependencies.items()
         },
         "routes": {
-            path: writer(path).route(each, dispatcher) for path, each in model.routes.items()
+            path: _Writer("routes", path, notes).route(each, dispatcher)
+            for path, each in model.routes.items()
         },
     }
     return {name: section for name, section in sections.items() if section}
@@ -53,26 +55,27 @@ class _Dumper(yaml.SafeDumper):
 class _Writer:
     """Writes one named part of the config."""
 
-    def __init__(self, name: str, notes: Notes) -> None:
+    def __init__(self, section: str, name: str, notes: Notes) -> None:
+        self._section = section
         self._name = name
         self._notes = notes
 
     def dispatcher(self, executor: Executor) -> Mapping:
         settings: Mapping = {"threadPerTask": True} if executor.thread_per_task else {}
-        settings |= self._count("threads", executor.threads, MAX_THREADS)
+        settings |= self._count("threads", executor.threads)
         if executor.max_threads > executor.threads:
-            settings |= self._count("maxThreads", executor.max_threads, MAX_THREADS)
+            settings |= self._count("maxThreads", executor.max_threads)
         if executor.queue >= INT_MAX:
             settings["queue"] = "unbounded"
         else:
-            settings |= self._count("queue", executor.queue, MAX_QUEUE)
+            settings |= self._count("queue", executor.queue)
         if executor.threads_first:
             settings["growth"] = "threads-first"
         settings["policy"] = policy = self._policy(executor)
         if policy == "block":
             settings |= self._duration("blockTimeout", executor.block_timeout)
         if executor.permits:
-            settings |= self._count("permits", executor.permits, MAX_QUEUE)
+            settings |= self._count("permits", executor.permits)
         if executor.keep_alive != 60:
             settings |= self._duration("keepAlive", executor.keep_alive)
         if executor.core_timeout:
@@ -80,10 +83,10 @@ class _Writer:
         return settings
 
     def pool(self, pool: Pool) -> Mapping:
-        settings = self._count("size", pool.size, MAX_POOL_SIZE)
+        settings = self._count("size", pool.size)
         settings |= self._duration("acquireTimeout", pool.acquire_timeout)
         if pool.max_waiters < INT_MAX:
-            settings |= self._count("maxWaiters", pool.max_waiters, MAX_QUEUE)
+            settings |= self._count("maxWaiters", pool.max_waiters)
         return settings | {"whenDown": "wait"}
 
     def dependency(self, dependency: Dependency) -> Mapping:
@@ -93,7 +96,7 @@ class _Writer:
         if dependency.error_share:
             settings["errors"] = percentage(dependency.error_share * 100)
         if dependency.connections < INT_MAX:
-            settings |= self._count("connections", dependency.connections, MAX_POOL_SIZE)
+            settings |= self._count("connections", dependency.connections)
         if dependency.acquire_timeout == 0:
             settings["maxWaiters"] = 0
         elif dependency.acquire_timeout:
@@ -117,7 +120,7 @@ class _Writer:
         }
 
     def _retry(self, retry: Retry) -> Mapping:
-        settings = self._count("attempts", retry.attempts, _MAX_ATTEMPTS)
+        settings = self._count("attempts", retry.attempts, within="retry")
         if retry.backoff:
             settings |= self._duration("backoff", retry.backoff)
             settings |= self._duration("maxBackoff", retry.max_backoff)
@@ -126,9 +129,9 @@ class _Writer:
     def _breaker(self, breaker: Breaker) -> Mapping:
         settings: Mapping = {
             "failureRate": percentage(breaker.failure_percent),
-            **self._count("window", breaker.window, _MAX_WINDOW),
-            **self._count("minimumCalls", breaker.minimum_calls, _MAX_WINDOW),
-            **self._count("halfOpenCalls", breaker.half_open_calls, _MAX_WINDOW),
+            **self._count("window", breaker.window, within="breaker"),
+            **self._count("minimumCalls", breaker.minimum_calls, within="breaker"),
+            **self._count("halfOpenCalls", breaker.half_open_calls, within="breaker"),
             **self._duration("openFor", breaker.open_for),
         }
         if breaker.slow_call is not None:
@@ -151,7 +154,8 @@ class _Writer:
             return "discard"
         return executor.policy
 
-    def _count(self, key: str, value: int, limit: int) -> Mapping:
+    def _count(self, key: str, value: int, within: str | None = None) -> Mapping:
+        limit = largest(self._section, *filter(None, (within, key)))
         if value > limit:
             self._report_cut(key, "no limit" if value >= INT_MAX else str(value), str(limit))
         return {key: min(value, limit)}
