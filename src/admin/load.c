@@ -127,7 +127,8 @@ static bool decode_path(const char *target, char *path)
         return false;
     for (; *target && *target != '?'; path++) {
         *path = *target++;
-        if (*path == '%' && isxdigit((unsigned char)target[0]) && isxdigit((unsigned char)target[1])) {
+        if (*path == '%' && isxdigit((unsigned char)target[0]) &&
+            isxdigit((unsigned char)target[1])) {
             *path = (char)strtol((char[]){target[0], target[1], '\0'}, NULL, 16);
             target += 2;
             if (*path == '\0' || *path == '/')
@@ -194,11 +195,11 @@ static void start(node *server, http_exchange *exchange, const load_order *order
     }
     if (!server->loads)
         server->loads = create_loader(server);
-    int cause =
-        server->loads ? loader_start(server->loads, order) : errno;
+    int cause = server->loads ? loader_start(server->loads, order) : errno;
     if (cause == EBUSY) {
         http_reply_problem(exchange, REASON_SERVER_BUSY,
-                           "%d loads are running; DELETE /admin/load stops them", LOADS_RUNNING_MAX);
+                           "%d loads are running; DELETE /admin/load stops them",
+                           LOADS_RUNNING_MAX);
     } else if (cause) {
         http_reply_problem(exchange, REASON_SERVER_BUSY, "no load began: %s", strerror(cause));
     } else {

@@ -42,7 +42,8 @@ typedef struct {
     histogram call; /* an attempt's time with its connection */
 } dependency_times;
 
-/* It adds to `times`, which it borrows. Configure it before the first call. NULL if out of memory. */
+/* It adds to `times`, which it borrows. Configure it before the first call. NULL if out of memory.
+ */
 dependency *dependency_create(dependency_times *times);
 /* No call may be in progress. */
 void dependency_destroy(dependency *self);

@@ -178,7 +178,8 @@ static load *load_create(loader *owner, const load_order *order)
         .began = spw_now(),
         .tally.order = *order,
     };
-    self->route.method = self->tally.order.method = memcpy(self->strings, order->method, method_size);
+    self->route.method = self->tally.order.method =
+        memcpy(self->strings, order->method, method_size);
     self->route.path = self->tally.order.path =
         memcpy(self->strings + method_size, order->path, path_size);
     load_shape shape = {&self->stage, 1, &self->route, 1, order->even};

@@ -58,7 +58,8 @@ bool server_url_parse(const char *text, server_url *parsed, const key_path *at, 
         length--;
     char *trimmed = strndup(text, length);
     CURLU *url = curl_url();
-    bool valid = trimmed && url ? parse(url, trimmed, parsed, at, error) : input_out_of_memory(error);
+    bool valid =
+        trimmed && url ? parse(url, trimmed, parsed, at, error) : input_out_of_memory(error);
     curl_url_cleanup(url);
     free(trimmed);
     return valid;

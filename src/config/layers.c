@@ -232,7 +232,8 @@ config *config_patch(const config *base, const resource_kind *kind, const char *
     config *patched = NULL;
     if (!layer || json_object_update(tree, base->tree) != 0)
         input_out_of_memory(error);
-    else if (schema_expect_map(changes, NULL, error) && check_patchable(kind, name, changes, error) && merge_layer(tree, layer, error))
+    else if (schema_expect_map(changes, NULL, error) &&
+             check_patchable(kind, name, changes, error) && merge_layer(tree, layer, error))
         patched = config_from_tree(tree, base->unpatched_tree, error);
     json_decref(layer);
     json_decref(tree);

@@ -49,7 +49,7 @@ struct node {
     http_server *http;
     topology_set topologies;
     journal journal;
-    struct loader *loads; /* NULL until /admin/load is first used */
+    struct loader *loads;                  /* NULL until /admin/load is first used */
     uint64_t requests;                     /* to configured routes and /dispatch */
     uint32_t max_connections, max_waiting; /* the config's, cut to fit the descriptor limit */
     node_phase phase;

@@ -99,7 +99,8 @@ def test_an_open_breaker_refuses_and_is_not_retried(serve):
     assert verdict(node.get("/pay")) == (500, "failed", "breaker-open")
     assert verdict(node.get("/pay")) == (503, "failed", "breaker-open")
     ledger(node, attempts=4, failed=2, refused=2, shortCircuited=2, breaker="open")
-    assert 'spillway_dependency_breaker{dependency="pay",state="open"} 1' in node.get("/metrics").text
+    metrics = node.get("/metrics").text
+    assert 'spillway_dependency_breaker{dependency="pay",state="open"} 1' in metrics
 
 
 def test_a_half_open_breaker_admits_only_its_trials(serve):

@@ -154,7 +154,8 @@ def test_the_description_has_the_servers_routes_and_each_is_tried(api):
     index = api.node.get("/").json()
     served = defaultdict(set)
     for each in index["endpoints"] + index["routes"]:
-        served[each["path"]] |= {each["method"].lower()} if "method" in each else METHODS
+        method = each.get("method", "*")
+        served[each["path"]] |= METHODS if method == "*" else {method.lower()}
     assert {path: item.keys() & METHODS for path, item in api.paths.items()} == served
     tried = [api.item(request.split()[1]) for request, status, *_ in EXCHANGES if status == 200]
     assert [each["path"] for each in index["endpoints"]

@@ -17,11 +17,11 @@ def balanced(state):
 
 
 def ledgers_at_rest(node, held=0):
-    """Each dispatcher's state, once only the `held` requests are left and no connection is lent."""
+    """Each dispatcher's state, once only the `held` requests are left and nothing is lent."""
     def at_rest(state):
         tasks = sum(ledger[key] for ledger in state["dispatchers"].values() for key in IN_FLIGHT)
-        lent = sum(pool["active"] + pool["waiters"]
-                   for section in ("pools", "dependencies") for pool in state[section].values())
+        lent = sum(each["active"] + each["waiters"] for section in ("pools", "dependencies", "locks")
+                   for each in state[section].values())
         return (tasks, state["waiting"], lent, state["retiring"]) == (held, held, 0, [])
 
     return wait_until(lambda: balanced(node.state()), "rest", holds=at_rest)["dispatchers"]

@@ -75,7 +75,8 @@ def test_every_misbehaviour_is_one_counted_attempt(serve, scripted):
     server = scripted(*(script for script, _ in cases))
     node = serve(config(server.url))
     for number, (_, expected) in enumerate(cases, 1):
-        node.patch("/admin/dependencies/pay", {"timeout": "200ms" if expected == TIMED_OUT else "9s"})
+        timeout = "200ms" if expected == TIMED_OUT else "9s"
+        node.patch("/admin/dependencies/pay", {"timeout": timeout})
         assert verdict(node.get("/pay")) == expected, number
         wait_until(lambda: len(server.requests) == number, f"request {number}, and no other")
     ledgers_at_rest(node)

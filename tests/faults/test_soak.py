@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from ledgers import OUTCOMES, balanced, ledgers_at_rest
+from scripted_server import ScriptedServer, answer
 from spillway_lab.stack import server_binary, wait_until
 from support import thread_names
 from wire import descriptors
@@ -31,6 +32,13 @@ WORK = [{"sleep": {"distribution": "exponential", "mean": "200us"}}]
 NESTED = [{"submit": {"dispatcher": "inner", "work": WORK}},
           {"call": {"dispatcher": "inner", "work": [{"withConnection": {"work": [
               {"sql": "select 1"}, *WORK]}}]}}]
+DEPENDENCY = {"latency": WORK[0]["sleep"], "errors": "30%", "connections": 2, "maxWaiters": 2,
+              "acquireTimeout": "1ms", "timeout": "1ms", "retry": {"attempts": 2, "backoff": "1ms"},
+              "breaker": {"window": 8, "halfOpenCalls": 2, "openFor": "5ms"}}
+CALLING = [{"chance": {"share": "50%", "work": [{"request": "flaky"}], "otherwise": [
+    {"withLock": {"lock": "order", "timeout": "2ms", "work": [
+        {"cached": {"cache": "prices", "ttl": "1ms", "keys": 2, "singleFlight": True, "work": [
+            {"request": {"dependency": "flaky", "onFailure": WORK}}]}}]}}]}}]
 SCRIPT = {"dispatcher": {"threads": 1, "queue": 1}, "steps": [{"op": "submit"}] * 3}
 
 ROUTED = {200, 500, 503, 504}
@@ -46,6 +54,8 @@ REQUESTS = [
     (20, "leaky", "/leaky-nested", ROUTED),
     (30, None, "/degrading", {200, 503}),
     (30, None, "/passing", ROUTED | {404}),
+    (50, None, "/calling", ROUTED),
+    (20, None, "/passing-call", ROUTED | {404}),
     (30, None, "/health", {200, 503}),
     (20, None, "/dispatch/steady?sleep=soon", {400}),
     (20, None, "/livez", {200}),
@@ -58,13 +68,18 @@ WEIGHTS = [row[0] for row in REQUESTS]
 
 
 def config(passing):
-    """Every other reload adds a dispatcher, a pool and a route, and the next takes them away."""
-    dispatchers = {name: DISPATCHER for name in ("inner", "small", *TALLIED)}
+    """Every other reload adds resources and routes, and the next takes them away.
+
+    `passing` is then the URL of a real dependency.
+    """
+    dispatchers = {name: DISPATCHER for name in ("inner", "small", "calling", *TALLIED)}
     dispatchers |= {f"{name}-spill": DISPATCHER for name in TALLIED}
     dispatchers |= {name: {"keepAlive": "20ms", "coreTimeout": True}
                     for name in ("default-dispatcher", "lab-blocking-dispatcher")}
     pools = {"main": {"size": 2, "acquireTimeout": "5ms", "maxWaiters": 2}}
+    dependencies = {"flaky": DEPENDENCY}
     routes = {
+        "/calling": {"dispatcher": "calling", "deadline": "5ms", "work": CALLING},
         "/orders/{id}": {"dispatcher": "steady", "deadline": "5ms", "work": WORK},
         "/nested": {"dispatcher": "nesting", "deadline": "30ms", "work": NESTED},
         "/leaky-nested": {"dispatcher": "leaky", "work": NESTED},
@@ -73,11 +88,19 @@ def config(passing):
     if passing:
         dispatchers["passing"], pools["passing"] = DISPATCHER, {"size": 1}
         routes["/passing"] = {"dispatcher": "passing", "work": [{"pgSleep": 0, "pool": "passing"}]}
-    return {"dispatchers": dispatchers, "pools": pools, "routes": routes}
+        dependencies["passing"] = {"url": passing, "connections": 2, "timeout": "3ms"}
+        routes["/passing-call"] = {"dispatcher": "calling", "deadline": "5ms",
+                                   "work": [{"request": "passing"}]}
+    return {"dispatchers": dispatchers, "pools": pools, "dependencies": dependencies,
+            "routes": routes}
 
 
 def retuning(chance):
-    name = chance.choice([*TALLIED, "inner", None])
+    name = chance.choice([*TALLIED, "inner", "flaky", None])
+    if name == "flaky":
+        return "/admin/dependencies/flaky", {
+            "connections": chance.randint(1, 3), "maxWaiters": chance.randint(0, 2),
+            **chance.choice([{}, {"breaker": None}, {"breaker": DEPENDENCY["breaker"]}])}
     if name is None:
         return "/admin/pools/main", {"size": chance.randint(1, POOL_SIZE_MAX)}
     policies = ["abort", "caller-runs", "discard", "discard-oldest", "block"]
@@ -121,8 +144,8 @@ class Connection:
 
 
 class Soak:
-    def __init__(self, node):
-        self.node, self.chance = node, random.Random(1)
+    def __init__(self, node, service):
+        self.node, self.service, self.chance = node, service, random.Random(1)
         self.told = defaultdict(Counter)  # Outcomes, by tally.
         self.events = Counter()
         self.requests_left = 0
@@ -150,7 +173,7 @@ class Soak:
     async def operate(self, connection):
         if self.chance.random() < 0.25:
             self.events["reload"] += 1
-            self.node.write_config(config(passing=self.events["reload"] % 2))
+            self.node.write_config(config(passing=self.events["reload"] % 2 and self.service.url))
             self.node.send_signal(signal.SIGHUP)
         else:
             self.events["retune"] += 1
@@ -196,10 +219,10 @@ def resident_bytes(node):
     return int(Path(f"/proc/{node.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
 
 
-def soak(node, requests, rounds):
+def soak(node, service, requests, rounds):
     """Returns the Soak, and the server's resident memory after each round."""
     threads_at_start, descriptors_at_start = len(thread_names(node)), descriptors(node)
-    run, memory = Soak(node), []
+    run, memory = Soak(node, service), []
     for _ in range(rounds):
         asyncio.run(run.play_round(requests // rounds))
         run.check_tallies(run.come_to_rest())
@@ -215,6 +238,12 @@ def soak(node, requests, rounds):
 
 
 @pytest.fixture
+def service():
+    with ScriptedServer(answer()) as server:
+        yield server
+
+
+@pytest.fixture
 def start(serve, postgres):
     return lambda **options: serve(config(passing=False), mode="prod", database=postgres,
                                    env={"SPILLWAY_ADMIN_TOKEN": TOKEN}, **options)
@@ -222,14 +251,16 @@ def start(serve, postgres):
 
 @pytest.mark.parametrize("requests, rounds", [
     (10_000, 2), pytest.param(200_000, 10, marks=pytest.mark.torture)])
-def test_under_sanitizers(start, requests, rounds):
-    run, _ = soak(start(binary=server_binary("dev")), requests, rounds)
+def test_under_sanitizers(start, service, requests, rounds):
+    run, _ = soak(start(binary=server_binary("dev")), service, requests, rounds)
     assert min(run.events[kind] for kind in ("disconnect", "retune", "reload")) > 0
     assert {"completed", "rejected", "expired"} <= set(run.told["steady"])
+    flaky = run.node.state()["dependencies"]["flaky"]
+    assert min(flaky[key] for key in ("succeeded", "failed", "refused", "retries")) > 0
 
 
 @pytest.mark.torture
-def test_a_million_requests_leave_memory_flat(start):
-    run, memory = soak(start(), 1_000_000, rounds=10)
+def test_a_million_requests_leave_memory_flat(start, service):
+    run, memory = soak(start(), service, 1_000_000, rounds=10)
     assert set(sum(run.told.values(), Counter())) == set(OUTCOMES) - {"cancelled", "diverted"}
     assert min(memory[-3:]) - max(memory[:3]) < GROWTH_MAX
