@@ -260,6 +260,27 @@ def test_the_scenario_holds_at_its_own_load_and_gives_back_the_scrape(imported, 
     assert 0.01 < result["routes"]["/orders/1"]["p50"] < 0.05 < result["routes"]["/orders/1"]["p99"]
 
 
+@pytest.mark.parametrize("metrics", [
+    holds(2000, 0.05, size=5),
+    holds(2000, 0.01) + 'tomcat_threads_config_max_threads{name="http"} 8\n',
+    holds(2000, 0.01) + "system_cpu_count 2\n" + CPU(40),
+], ids=["connections", "threads", "cores"])
+def test_the_scenario_breaks_where_its_scarcest_resource_runs_out(scraped, tmp_path, metrics):
+    """Each of these has room for 100 requests a second, five times the scrape's rate."""
+    latency = requests("/a", 2000, 0.08, {0.05: 200, 0.1: 1600, 0.25: 2000})
+    scenario = scraped(uptime(100) + latency + metrics, "--scenario").text
+    for rate, status in (("90/s", 0), ("110/s", 1)):
+        (tmp_path / "a.yml").write_text(scenario.replace("rate: 20/s", f"rate: {rate}"))
+        assert main(["run", str(tmp_path / "a.yml"), "--simulate"]) == status
+
+
+def test_a_nearly_idle_service_still_gives_a_scenario_that_runs(scraped, tmp_path):
+    service = scraped(uptime(1e6) + requests("/a", 3, 0.01), "--scenario")
+    (tmp_path / "a.yml").write_text(service.text)
+    assert "clamped: the rate" in service.notes
+    assert main(["run", str(tmp_path / "a.yml"), "--simulate"]) == 0
+
+
 BAD_INPUT = {
     "scrape.prom:3: not a line of a Prometheus scrape": (uptime(1) + f"password: {PASSWORD}",),
     "scrape.prom:1: not a line": ("<!DOCTYPE html>\n<title>Sign in</title>",),

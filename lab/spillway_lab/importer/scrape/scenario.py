@@ -7,6 +7,8 @@ from itertools import count
 
 from ...errors import LabError
 from ...limits import MAX_POOL_SIZE
+from ...scenario.clients import MAX_TIMEOUT
+from ...scenario.limits import REAL, SIMULATED
 from ...units import format_duration, format_rate
 from ..model import Model
 from ..render import Mapping, percentage
@@ -16,8 +18,9 @@ from .window import Window
 
 _DEFAULT_DATABASE_CONNECTIONS = 100
 _MAX_WEIGHT = 1_000_000
-_MAX_SECONDS = 1800
-_MAX_TIMEOUT = 300
+_MAX_CORES = 1024
+_FEWEST_REQUESTS = 10
+_USUAL_MOST_REQUESTS = 100_000
 
 
 def scenario_of(
@@ -37,8 +40,11 @@ def scenario_of(
         )
     latencies = [each.latency for each in traffic.values()]
     requests = sum(each.count for each in latencies)
-    rate = max(requests / window.process_seconds, 1e-6)
+    rate = requests / window.process_seconds
     model.notes.measured(f"each instance took {_written_rate(rate)}")
+    if rate != (playable := min(max(rate, _FEWEST_REQUESTS / REAL.duration), SIMULATED.rate)):
+        model.notes.clamped(f"the rate to {_written_rate(playable)}, so that it can be played")
+        rate = playable
     if window.includes_startup:
         model.notes.assumed("the rate has been steady since the start; two scrapes give it better")
     p99 = max([_p99(latencies), *(_p99([each]) for each in calls.values())])
@@ -52,13 +58,13 @@ def scenario_of(
     )
     client = {
         "routes": _mix(traffic),
-        "timeout": written_duration(min(max(30, 10 * p99_goal), _MAX_TIMEOUT)),
+        "timeout": written_duration(min(max(30, 10 * p99_goal), MAX_TIMEOUT)),
         "stages": [{"rate": _written_rate(rate), "duration": f"{seconds}s"}],
     }
     connections = sum(min(pool.size, MAX_POOL_SIZE) for pool in model.pools.values())
     is_database_too_small = connections > _DEFAULT_DATABASE_CONNECTIONS
     return {
-        **({"cores": cores} if cores else {}),
+        **({"cores": min(cores, _MAX_CORES)} if cores else {}),
         **({"database": {"maxConnections": connections}} if is_database_too_small else {}),
         "clients": {"production": client},
         "expect": [
@@ -86,10 +92,10 @@ def _p99(timers: list[Timer]) -> float:
 def _duration(rate: float, p99_goal: float) -> int:
     """An overload of 3% takes 30 times the goal to build a queue that long.
 
-    A busy service gets a shorter run, and a quiet one time for at least 20 requests.
+    A busy service gets a shorter run, and a quiet one a longer run so that it has some requests.
     """
-    usual = min(60, max(10, 100_000 / rate))
-    return math.ceil(min(max(usual, min(30 * p99_goal, 100_000 / rate), 20 / rate), _MAX_SECONDS))
+    seconds = min(max(60, 30 * p99_goal), _USUAL_MOST_REQUESTS / rate)
+    return math.ceil(min(max(seconds, 10, _FEWEST_REQUESTS / rate), REAL.duration))
 
 
 def _success_goal(calls: dict[str, Timer], requests: float, played: float, model: Model) -> str:
