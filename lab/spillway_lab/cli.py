@@ -22,6 +22,7 @@ COMMANDS = {
     "size": Command("size", "work out threads, queue and connections for a goal, and check them"),
     "import": Command("import_config", "model a JVM service from its config or its metrics"),
     "audit": Command("audit", "find the pools in Java sources that can lose or hide work"),
+    "export": Command("export", "write a scenario as a k6 script, or as Kubernetes manifests"),
 }
 
 

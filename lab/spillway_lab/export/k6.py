@@ -1,0 +1,97 @@
+"""A k6 script: the clients as data, followed by the code in k6_clients.js that plays them."""
+
+import json
+import math
+import string
+from pathlib import Path
+from urllib.parse import quote
+
+from ..scenario.load import Client, Stage
+from ..scenario.model import Variant
+
+_RATE_PER_SENDER = 500
+_SPARE_SECONDS = 30
+
+_HEADER = """\
+// Written by `spillway-lab export k6`. Times are in seconds, and rates are per second.
+//
+//   k6 run -e SPILLWAY_URL=http://127.0.0.1:9000 THIS-FILE
+//
+// With k6's operator, set SENDERS to a multiple of `parallelism`.
+"""
+
+
+def script(title: str, variant: Variant) -> str:
+    """Everything that the user wrote goes into one JSON value, so none of it can become code."""
+    scenario = {
+        "title": title,
+        "variant": variant.name,
+        "notCarriedOver": omissions(variant),
+        "hasBalancer": variant.services[0].balancer is not None,
+        "clients": [_client(client) for client in variant.clients],
+    }
+    code = Path(__file__).with_name("k6_clients.js").read_text(encoding="utf-8")
+    return f"{_HEADER}\nconst SCENARIO = {json.dumps(scenario, indent=4)};\n\n{code}"
+
+
+def omissions(variant: Variant) -> list[str]:
+    notes = [
+        "the servers: k6 only sends the load; `export kubernetes` writes the services",
+        "seed: each run draws other arrivals, routes and jitter",
+    ]
+    if variant.events:
+        listed = ", ".join(dict.fromkeys(map(str, variant.events)))
+        notes.append(f"events: carry them out yourself ({listed})")
+    if variant.expectations:
+        notes.append("expect: add k6 thresholds on the script's metrics")
+    for client in variant.clients:
+        if client.replay:
+            notes.append(
+                f"clients.{client.name}.replay: the log's rate over time and its mix of routes are"
+                " kept, but not its single requests"
+            )
+        if client.retry.budget:
+            notes.append(
+                f"clients.{client.name}.retry.budget: with several senders, each has its own part"
+            )
+    return notes
+
+
+def _client(client: Client) -> dict[str, object]:
+    retry = client.retry
+    # With obeyRetryAfter, a pause is a Retry-After plus a backoff, each at most maxBackoff.
+    longest_request = retry.attempts * (client.timeout + 2 * retry.max_backoff)
+    return {
+        "name": client.name,
+        "senders": max(math.ceil(client.peak_rate / _RATE_PER_SENDER), 1),
+        "maxDuration": math.ceil(client.duration + longest_request) + _SPARE_SECONDS,
+        "arrivals": client.arrivals,
+        "timeout": client.timeout,
+        "retry": {
+            "attempts": retry.attempts,
+            "when": sorted(retry.when),
+            "backoff": retry.backoff,
+            "maxBackoff": retry.max_backoff,
+            "jitter": retry.jitter,
+            "obeyRetryAfter": retry.obey_retry_after,
+            "budget": retry.budget,
+        },
+        "routes": [
+            {
+                "method": route.method,
+                "path": quote(route.path, safe=string.punctuation, errors="replace"),
+                "weight": weight,
+            }
+            for route, weight in client.routes.items()
+        ],
+        "stages": [_stage(stage) for stage in client.stages],
+    }
+
+
+def _stage(stage: Stage) -> dict[str, float]:
+    written = {"duration": stage.duration, "rate": stage.rate}
+    if stage.ramp_to is not None:
+        written["rampTo"] = stage.ramp_to
+    if stage.burst:
+        written["burst"] = stage.burst
+    return written

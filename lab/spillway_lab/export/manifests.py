@@ -1,0 +1,70 @@
+"""The Kubernetes objects that every exported workload is made of."""
+
+from collections.abc import Mapping, Sequence
+
+Manifest = dict[str, object]
+
+SECRET = "spillway"
+
+
+def secret_variable(name: str, key: str) -> Manifest:
+    return {"name": name, "valueFrom": {"secretKeyRef": {"name": SECRET, "key": key}}}
+
+
+def workload(
+    name: str,
+    container: Manifest,
+    *,
+    port: int,
+    user: int,
+    volumes: Mapping[str, Manifest],
+    replicas: int = 1,
+    grace: int = 30,
+) -> Sequence[Manifest]:
+    """A Deployment that meets the `restricted` Pod Security Standard, and its Service.
+
+    `volumes` maps a path in the container to what is mounted there.
+    """
+    labels = {"app.kubernetes.io/name": name, "app.kubernetes.io/part-of": "spillway"}
+    named = [(path.rpartition("/")[2].replace(".", "-"), path) for path in volumes]
+    pod = {
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "terminationGracePeriodSeconds": grace,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": user,
+            "runAsGroup": user,
+            "fsGroup": user,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container | {
+            "ports": [{"containerPort": port}],
+            "securityContext": {
+                "allowPrivilegeEscalation": False,
+                "readOnlyRootFilesystem": True,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": [{"name": volume, "mountPath": path} for volume, path in named],
+        }],
+        "volumes": [volumes[path] | {"name": volume} for volume, path in named],
+    }
+    metadata = {"name": name, "labels": labels}
+    return [
+        {
+            "apiVersion": "apps/v1",
+            "kind": "Deployment",
+            "metadata": metadata,
+            "spec": {
+                "replicas": replicas,
+                "selector": {"matchLabels": labels},
+                "template": {"metadata": {"labels": labels}, "spec": pod},
+            },
+        },
+        {
+            "apiVersion": "v1",
+            "kind": "Service",
+            "metadata": metadata,
+            "spec": {"selector": labels, "ports": [{"port": port}]},
+        },
+    ]
