@@ -1,5 +1,6 @@
 #include "sim/refusals.h"
 
+#include "resources/dependency.h"
 #include "sim/network.h"
 
 #include <stdarg.h>
@@ -34,6 +35,17 @@ static bool check_step(const step *each, void *context)
     return true;
 }
 
+static void check_dependency(const declaration *each, const place *at)
+{
+    if (each->kind != &dependency_kind)
+        return;
+    const char *url = ((const dependency_config *)each->settings)->url;
+    if (url && !network_find_port(url))
+        refuse("cannot simulate dependency %s%s%s, which has a url: give it a latency instead, or"
+               " add a service of that name",
+               each->name, at->of_service, at->service);
+}
+
 void refuse_unsuitable_config(const config *settings, const char *service)
 {
     place at = {service, *service ? " of service " : "", NULL};
@@ -42,4 +54,6 @@ void refuse_unsuitable_config(const config *settings, const char *service)
         work_visit(settings->routes[i].work, check_step, &at);
         work_visit(settings->routes[i].fallback_work, check_step, &at);
     }
+    for (size_t i = 0; i < settings->resources.count; i++)
+        check_dependency(&settings->resources.items[i], &at);
 }

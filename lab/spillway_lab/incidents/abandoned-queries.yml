@@ -14,7 +14,7 @@ config:
     /report:
       dispatcher: web
       onDisconnect: continue
-      work: [{sql: select pg_sleep(300)}]
+      work: [{sql: select pg_sleep(300), takes: 300s}]
     /orders:
       dispatcher: web
       idempotent: true

@@ -1,0 +1,161 @@
+"""`run --simulate`: repeatability, the models of processes and PostgreSQL, refusals and limits."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from simulating import command, replies, run, simulate, variants
+from spillway_lab import cli
+from spillway_lab.scenario.reader import incidents
+from spillway_lab.stack import wait_until
+from spillway_lab.stack.locate import simulator_binary
+
+
+def scenario(work, stages, *, dispatcher=None, route=None, config=None, timeout="10s", **more):
+    return more | {
+        "config": {
+            "dispatchers": {"web": dispatcher or {"threads": 100, "queue": 0}},
+            "routes": {"/work": {"dispatcher": "web", "work": work} | (route or {})},
+        } | (config or {}),
+        "clients": {"users": {"routes": ["/work"], "timeout": timeout, "stages": stages}},
+    }
+
+
+def burst(count, duration="5s"):
+    return [{"burst": count, "duration": duration}]
+
+
+@pytest.mark.parametrize("name", incidents())
+def test_an_incident_meets_its_expectations(name, capsys):
+    assert cli.main(["run", name, "--simulate"]) == 0, capsys.readouterr()
+
+
+def test_a_seed_gives_the_same_bytes_and_another_seed_does_not(tmp_path):
+    """Linux places the heap and the stacks anew in each run."""
+    busy = scenario(
+        [{"cpu": {"distribution": "exponential", "mean": "5ms"}}, {"pgSleep": "4ms"}],
+        [{"rate": "1500/s", "duration": "20s"}], timeout="200ms", nodes=3, balancer="haproxy",
+        cores=2, events=[{"at": "5s", "action": "kill", "node": 1},
+                         {"at": "7s", "action": "start", "node": 1},
+                         {"at": "9s", "for": "3s", "action": "pause", "node": 2}],
+    )
+    first, again, other = (
+        subprocess.check_output(command(tmp_path, busy, "--simulate", "--json", "--seed", seed))
+        for seed in "112"
+    )
+    assert first == again
+    assert json.loads(first)["simulated"] is True
+    measures = [json.loads(text)["variants"]["default"]["measures"] for text in (first, other)]
+    assert measures[0] != measures[1]
+
+
+def test_a_pause_stops_cpu_work_but_not_a_sleep(tmp_path):
+    pause = [{"at": "500ms", "for": "2s", "action": "pause", "node": 1}]
+    for step, takes in ({"cpu": "3s"}, 5), ({"sleep": "3s"}, 3), ({"sleep": "1s"}, 2.5):
+        seen = simulate(tmp_path, scenario([step], burst(1, "6s"), events=pause))
+        assert seen["measures"]["p50"] == pytest.approx(takes, abs=0.01)
+
+
+def test_a_stopped_node_finishes_its_requests_and_a_killed_one_does_not(tmp_path):
+    played = variants(tmp_path, scenario([{"sleep": "2s"}], burst(10), variants={
+        action: {"events": [{"at": "1s", "action": action, "node": 1}]}
+        for action in ("stop", "kill")
+    }), "--simulate")
+    assert played["stop"]["measures"]["succeeded"] == 10
+    assert played["kill"]["measures"]["unreachable"] == 10
+
+
+def test_the_nodes_share_the_databases_connections(tmp_path):
+    seen = simulate(tmp_path, scenario(
+        [{"pgSleep": "1s"}], burst(20), config={"pools": {"main": {"size": 10}}}, nodes=2,
+        balancer={"type": "haproxy", "retry": False}, database={"maxConnections": 15},
+    ))
+    assert {reason for _, reason in replies(seen)} == {"database-unavailable"}
+    assert seen["measures"]["succeeded"] == 15
+
+
+def test_a_killed_node_gives_its_connections_back(tmp_path):
+    seen = simulate(tmp_path, scenario(
+        [{"pgSleep": "2s"}], burst(10, "2s") + burst(10), config={"pools": {"main": {"size": 10}}},
+        database={"maxConnections": 10},
+        events=[{"at": "1s", "action": "kill", "node": 1},
+                {"at": "1.5s", "action": "start", "node": 1}],
+    ))
+    assert (seen["measures"]["unreachable"], seen["measures"]["succeeded"]) == (10, 10)
+
+
+def test_sql_lasts_for_takes_or_until_the_statement_timeout(tmp_path):
+    step = [{"sql": "select 1", "takes": "300ms"}]
+    seen = simulate(tmp_path, scenario(step, burst(1)))
+    assert seen["measures"]["p50"] == pytest.approx(0.303, abs=0.001)
+    impatient = {"pools": {"main": {"statementTimeout": "200ms"}}}
+    seen = simulate(tmp_path, scenario(step, burst(1), config=impatient))
+    assert replies(seen) == {("node-1", "sql-error"): 1}
+
+
+def test_a_dependency_reaches_the_service_of_its_name(tmp_path):
+    payments = {"dispatchers": {"pay": {"threads": 3, "queue": 0}},
+                "routes": {"/pay": {"dispatcher": "pay", "work": [{"sleep": "1s"}]}}}
+    seen = simulate(tmp_path, scenario(
+        [{"request": {"dependency": "payments", "path": "/pay"}}], burst(10),
+        config={"dependencies": {"payments": {"latency": "1ms"}}},
+        services={"payments": {"config": payments, "nodes": 2, "balancer": "nginx"}},
+    ))
+    assert replies(seen) == {("node-1", "dependency-failed"): 4}
+    assert seen["measures"]["p50"] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("refused, words", [
+    (scenario([{"chance": {"share": "0%", "work": [{"sql": "select 1"}]}}], burst(1)),
+     ["/work", "`sql`", "takes:"]),
+    (scenario([{"request": "mail"}], burst(1),
+              config={"dependencies": {"mail": {"url": "http://me:hunter2@127.0.0.1:1"}}}),
+     ["mail", "url", "latency"]),
+    ({"clients": {"users": {"routes": ["/async/pekko"], "stages": burst(1)}}}, ["/async/pekko"]),
+], ids=["sql", "url", "probe"])
+def test_what_cannot_be_simulated_is_refused_by_name(tmp_path, refused, words):
+    ended = run(tmp_path, refused, "--simulate")
+    assert ended.returncode == 2
+    assert all(word in ended.stderr for word in words), ended.stderr
+    assert "hunter2" not in ended.stderr
+
+
+def test_a_deadlock_ends_with_a_report(tmp_path):
+    seen = simulate(tmp_path, scenario(
+        [{"sleep": "1ms"}, {"call": {"dispatcher": "web", "work": [{"sleep": "1ms"}]}}], burst(4),
+        dispatcher={"threads": 4, "queue": 10},
+        route={"deadline": "1h", "onDisconnect": "continue", "onDeadline": "continue"},
+    ))
+    assert seen["measures"]["timedOut"] == 4
+
+
+@pytest.mark.torture
+@pytest.mark.parametrize("timeout, cause", [("5m", "open"), ("1ms", "memory")])
+def test_an_unbounded_backlog_ends_with_a_report(tmp_path, timeout, cause):
+    ended = run(tmp_path, scenario(
+        [{"sleep": "1h"}], [{"rate": "100000/s", "duration": "15m"}], timeout=timeout,
+        dispatcher={"threads": 1, "queue": "unbounded"}, nodes=100, balancer="haproxy",
+        route={"deadline": "1h", "onDisconnect": "continue"},
+    ), "--simulate", "--json")
+    seen = json.loads(ended.stdout)["variants"]["default"]
+    assert seen["stoppedEarly"]
+    assert any(cause in warning for warning in seen["warnings"]), seen["warnings"]
+
+
+def test_ctrl_c_ends_the_simulator_too(tmp_path):
+    def simulators():
+        children = subprocess.run(["ps", "--ppid", str(lab.pid), "-o", "pid=,args="],
+                                  capture_output=True, text=True).stdout.splitlines()
+        return [int(line.split()[0]) for line in children if binary in line]
+
+    binary = f"{simulator_binary()} "
+    long = scenario([{"sleep": "1ms"}], [{"rate": "1000/s", "duration": "24h"}])
+    with subprocess.Popen(command(tmp_path, long, "--simulate"), stderr=subprocess.PIPE) as lab:
+        (simulator,) = wait_until(simulators, "the simulator")
+        lab.send_signal(signal.SIGINT)
+        assert b"Traceback" not in lab.communicate(timeout=10)[1]
+    assert lab.returncode in (130, -signal.SIGINT)
+    with pytest.raises(ProcessLookupError):
+        os.kill(simulator, 0)
