@@ -5,8 +5,8 @@
 #define EACH_KIND(ROW)   \
     ROW(cpu)             \
     ROW(sleep)           \
-    ROW(pg_sleep)        \
     ROW(sql)             \
+    ROW(pg_sleep)        \
     ROW(with_connection) \
     ROW(request)         \
     ROW(call)            \

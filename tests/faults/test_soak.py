@@ -38,7 +38,8 @@ DEPENDENCY = {"latency": WORK[0]["sleep"], "errors": "30%", "connections": 2, "m
 CALLING = [{"chance": {"share": "50%", "work": [{"request": "flaky"}], "otherwise": [
     {"withLock": {"lock": "order", "timeout": "2ms", "work": [
         {"cached": {"cache": "prices", "ttl": "1ms", "keys": 2, "singleFlight": True, "work": [
-            {"request": {"dependency": "flaky", "onFailure": WORK}}]}}]}}]}}]
+            {"request": {"dependency": "flaky", "onFailure": WORK}},
+            {"chance": {"share": "10%", "work": [{"fail": {}}]}}]}}]}}]}}]
 SCRIPT = {"dispatcher": {"threads": 1, "queue": 1}, "steps": [{"op": "submit"}] * 3}
 
 ROUTED = {200, 500, 503, 504}
