@@ -9,7 +9,7 @@ from pathlib import Path
 
 from spillway_lab.errors import run_program
 
-from . import footprint, overload, pools, simulation, throughput
+from . import footprint, generator, overload, pools, simulation, throughput
 from .figures import Plan
 
 SECTIONS = {
@@ -17,6 +17,7 @@ SECTIONS = {
     "library": pools.measure,
     "footprint": footprint.measure,
     "overload": overload.measure,
+    "generator": generator.measure,
     "simulation": simulation.measure,
 }
 

@@ -6,7 +6,7 @@ BENCH_CLASSES := build/bench/TomcatServer.class build/bench/PoolJdk.class
 .PHONY: bench bench-peers
 bench: ## Measure Spillway against its peers (about 6 minutes; BENCH_ARGS=--help)
 	@$(call install_packages,bench)
-	@$(MAKE) $(SUBMAKE_FLAGS) prod bench-peers
+	@$(MAKE) $(SUBMAKE_FLAGS) prod player bench-peers
 	@PYTHONPATH=lab exec $(PYTHON) -m bench $(BENCH_ARGS)
 
 bench-peers: build/bench/bare_server $(BENCH_POOLS) $(BENCH_CLASSES)

@@ -26,6 +26,7 @@ static bool is_supervised(const pod *self)
 
 static void send_signal(pod *self, int signal_number)
 {
+    readings_count_node_now(self->player->readings, self);
     cluster_signal_node(self->player->cluster, self->id, signal_number);
 }
 
@@ -230,16 +231,19 @@ void pod_leave_alone(pod *self)
 {
     loop_timer_stop(self->player->loop, &self->check_timer);
     call_cancel(&self->check);
-    if (self->phase == POD_WAITING)
+    if (self->phase == POD_WAITING && self->restart_cause)
         cancel_start(self);
+    else if (self->phase == POD_WAITING)
+        loop_timer_start(self->player->loop, &self->start_timer, spw_now());
     if (self->paused)
         loop_timer_start(self->player->loop, &self->resume_timer, spw_now());
 }
 
 void pod_cancel(pod *self)
 {
-    record_restart(self);
-    pod_leave_alone(self);
+    cancel_start(self);
+    call_cancel(&self->check);
+    loop_timer_stop(self->player->loop, &self->check_timer);
     loop_timer_stop(self->player->loop, &self->grace_timer);
     loop_timer_stop(self->player->loop, &self->resume_timer);
 }

@@ -47,7 +47,7 @@ void pod_init(pod *self, player *owner, node_id id);
 
 /* Starts the liveness checks, if its service has `restart`. */
 void pod_supervise(pod *self);
-/* Ends the checks, the restarts and any pause, once the load is over. */
+/* Once the load is over, this ends the checks, the restarts, and any pause or startup. */
 void pod_leave_alone(pod *self);
 
 /* SIGTERM or SIGKILL, in any phase but LAUNCHING. */

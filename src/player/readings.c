@@ -6,6 +6,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* A server that the user named may be a balancer, behind which this many nodes are told apart. */
 enum { MOST_NAMED_NODES = 64 };
@@ -137,14 +138,18 @@ static bool is_settling(const readings *self)
     return self->player->phase == SETTLING;
 }
 
+static bool follows_node(const follower *self, size_t planned_index)
+{
+    return self->series.wanted->node == EVERY || self->series.wanted->node == planned_index;
+}
+
 /* Hands out the values that one node gave. `number` is where its counters are remembered, and
  * `planned_index` is what a series for one node goes by. */
 static void add_answers(readings *self, service_reader *reader, size_t number, size_t planned_index)
 {
     for (size_t i = 0; i < reader->follower_count; i++) {
         follower *each = &reader->followers[i];
-        size_t wanted = each->series.wanted->node;
-        if (wanted == EVERY || wanted == planned_index)
+        if (follows_node(each, planned_index))
             series_add_answer(&each->series, number, &reader->values[each->source]);
     }
     for (size_t i = 0; is_settling(self) && i < reader->work_source_count; i++) {
@@ -222,6 +227,22 @@ void readings_take(readings *self, void (*on_end)(player *owner, bool has_work))
     for (size_t i = 0; i < self->player->pod_count; i++)
         read_node(self, &self->nodes[i]);
     end_one_wait(self);
+}
+
+void readings_count_node_now(readings *self, const pod *node)
+{
+    service_reader *reader = &self->services[node->id.service];
+    size_t readable = MIN(reader->shortcut_count, reader->followed_count);
+    if (readable == 0 || !pod_answers(node))
+        return;
+    cluster_read_figures(self->player->cluster, node->id, reader->shortcuts, readable,
+                         reader->values);
+    for (size_t i = 0; i < reader->follower_count; i++) {
+        follower *each = &reader->followers[i];
+        if (each->series.wanted->counter && each->source < readable &&
+            follows_node(each, node->id.node))
+            series_add_answer(&each->series, node->id.node, &reader->values[each->source]);
+    }
 }
 
 void readings_node_paused(readings *self, const pod *node)

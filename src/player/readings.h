@@ -18,6 +18,10 @@ void readings_choose_paths(readings *self, size_t service, json_t *state);
 void readings_take(readings *self, void (*on_end)(player *owner, bool has_work));
 void readings_cancel(readings *self);
 
+/* Call it before a node may end, so that what it has counted since the last reading is not lost.
+ * This needs the cluster's shortcuts, since there is no time for a request. */
+void readings_count_node_now(readings *self, const pod *node);
+
 /* A reading in progress no longer waits for the node. */
 void readings_node_paused(readings *self, const pod *node);
 void readings_node_restarted(readings *self, const pod *node);

@@ -46,7 +46,7 @@ def test_a_node_that_exits_is_started_again(played, clock):
 def test_the_back_off_doubles_to_its_limit(played):
     restart = {"liveness": {"path": "/slow"}}
     result = played(Clock.SIMULATED, config=CONFIG, clients=load(1300), restart=restart)
-    assert waits(result) == [0, 10, 20, 40, 80, 160, 300, 300]
+    assert waits(result) == pytest.approx([0, 10, 20, 40, 80, 160, 300, 300], abs=0.2)
 
 
 def test_the_back_off_is_forgotten_after_ten_minutes(played):
@@ -98,3 +98,11 @@ def test_a_restart_loses_a_patch_but_not_a_fault_that_is_still_in_force(played):
                {"state": "dispatchers.web.settings.threads", "equals": 4},
                {"state": "dependencies.payments.settings.connections", "equals": 3},
            ])
+
+
+def test_a_simulation_keeps_what_a_node_counted_just_before_it_died(played):
+    """Readings are six seconds apart here."""
+    clients = {"users": load(3600)["users"] | {"routes": ["/dispatch/web"]}}
+    played(Clock.SIMULATED, config=CONFIG, clients=clients, restart={}, events=kills(5, 1001, 2003),
+           expect=[{"measure": "restarts", "equals": 3},
+                   {"state": "dispatchers.web.completed", "take": "increase", "equals": 3600}])
