@@ -10,10 +10,13 @@ unit-coverage: $(call server_unit_runs,coverage)
 
 define server_unit_rules
 build/$(1)/tests/unit/server/test_pool: $(call objects,$(1),src/pg/pool.c)
+build/$(1)/tests/unit/server/test_request: $(call objects,$(1),$(filter-out src/main.c,$(SERVER_SOURCES)))
+build/$(1)/tests/unit/server/test_request: UNIT_LINK = $$(DEPENDENCY_LIBS) \
+	-Wl,--wrap=http_reply,--wrap=http_defer,--wrap=http_arrival
 
 $(addprefix build/$(1)/tests/unit/server/,$(SERVER_UNIT_TESTS)): %: %.o \
 		$(call objects,$(1),$(SERVER_UNIT_SOURCES))
-	$$(call say,LD) $$(call link,$(1)) $$^ -lcmocka -o $$@
+	$$(call say,LD) $$(call link,$(1)) $$^ $$(UNIT_LINK) -lcmocka -o $$@
 
 $(call server_unit_runs,$(1)): unit/$(1)/%: build/$(1)/tests/unit/% FORCE
 	@timeout 120 $$< >$$<.log 2>&1 || { cat $$<.log; exit 1; }

@@ -4,6 +4,7 @@
 #include "base/json_schema.h"
 #include "base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -30,14 +31,21 @@ static void list_all_keys(field keys[SCHEMA_FIELDS_MAX])
     }
 }
 
-/* The kinds that take the key or, if it is NULL, all of them. */
+/* Lists the kinds that take the key, or all of them if it is NULL, as in "a, b or c". */
 static text_list list_kinds(const char *key)
 {
-    text_list names = {""};
+    text_list all_but_last = {""};
+    const char *last = NULL;
     for (const step_kind *const *kind = step_kinds; *kind; kind++) {
-        if (!key || has_key((*kind)->schema, key))
-            text_list_add(&names, (*kind)->schema->key);
+        if (key && !has_key((*kind)->schema, key))
+            continue;
+        if (last)
+            text_list_add(&all_but_last, last);
+        last = (*kind)->schema->key;
     }
+    text_list names;
+    snprintf(names.text, sizeof names.text, "%.300s%s%s", all_but_last.text,
+             all_but_last.text[0] ? " or " : "", last);
     return names;
 }
 

@@ -228,6 +228,13 @@ def on_route(settings, route):
 SLOW = "deadline: 1s, work: [{sleep: 100ms}]"
 
 
+def calling_one_thread(settings):
+    return f"""
+dispatchers: {{d: {{{settings}}}, one: {{threads: 1, queue: 100}}}}
+routes:
+  /r: {{dispatcher: d, deadline: 1s, work: [call: {{dispatcher: one, work: [sleep: 100ms]}}]}}"""
+
+
 @pytest.mark.parametrize("risky, safe, reason, fix", [
     (dispatcher("threads: 1, queue: 1, policy: discard"),
      dispatcher("threads: 1, queue: 1, policy: block"), "drops tasks", "use abort"),
@@ -245,13 +252,59 @@ SLOW = "deadline: 1s, work: [{sleep: 100ms}]"
               "work: [{call: {dispatcher: lab-abort, work: [{call: {dispatcher: d}}]}}]"),
      on_route("threads: 1, queue: 1", "work: [{submit: {dispatcher: d}}]"),
      "its own dispatcher", "call another"),
-], ids=["discard", "unbounded", "max", "connections", "wait", "work", "deadlock"])
+    (calling_one_thread("threads: 10, queue: 0"),
+     calling_one_thread("threads: 5, queue: 0"),
+     "about 0.9s in a full queue on one", "shorten that queue"),
+    (calling_one_thread("threads: 5, queue: 11"),
+     calling_one_thread("threads: 5, queue: 5"),
+     "full queue on d is about 1.1s", "to 5 or less"),
+    (dispatcher("threads: 1, queue: 1, fallback: lab-abort"),
+     dispatcher("threads: 1, queue: 1, fallback: lab-abort, policy: fallback"),
+     "never used under policy abort", "set policy: fallback"),
+    (dispatcher("threads: 1, queue: 1, blockTimeout: 1s"),
+     dispatcher("threads: 1, queue: 1, blockTimeout: 1s, policy: block"),
+     "never used under policy abort", "set policy: block"),
+    (dispatcher("threads: 1, queue: 0, queueTimeout: 1s"),
+     dispatcher("threads: 1, queue: 1, queueTimeout: 1s"), "with queue: 0", "allow a queue"),
+    (on_route("threads: 1, queue: 0", "fallbackWork: [], work: [{cpu: 1ms}, {pgSleep: 1ms}]"),
+     on_route("threads: 1, queue: 0", "fallbackWork: [], work: [{pgSleep: 1ms}, {cpu: 1ms}]"),
+     "fallbackWork never runs", "idempotent: true"),
+    ("server: {unreadyQueueWait: 1s}", "server: {unreadyQueueWait: 1s, unreadyAfter: 1s}",
+     "without unreadyAfter", "set that too"),
+    ("server: {serveWhileDraining: true}", "server: {serveWhileDraining: true, drainDelay: 1s}",
+     "without a drainDelay", "set one"),
+    ("routes: {/r: {work: [{withLock: {lock: a, work: [{withLock: {lock: a}}]}}]}}",
+     "routes: {/r: {work: [{withLock: {lock: a, work: [{withLock: {lock: b}}]}}]}}",
+     "not reentrant", "take it once"),
+    ("routes: {/r: {work: [{cached: {cache: c, ttl: 1s, work: [{sleep: 2s}]}}]}}",
+     "routes: {/r: {work: [{cached: {cache: c, ttl: 3s, work: [{sleep: 2s}]}}]}}",
+     "computes it again", "singleFlight: true"),
+    ("routes: {/r: {work: [{leakConnection: main}]}}",
+     "routes: {/r: {work: [{withConnection: {}}]}}", "will run dry", "use withConnection"),
+], ids=["discard", "unbounded", "max", "connections", "wait", "work", "deadlock", "callee",
+        "caller", "fallback", "block-timeout", "queue-timeout", "fallback-work", "queue-wait",
+        "draining", "lock", "stampede", "leak"])
 def test_a_risk_gets_one_warning_with_its_reason_and_its_fix(check, risky, safe, reason, fix):
     done = check(risky)
     (warning,) = done.stderr.splitlines()
     assert done.returncode == 0 and reason in warning and fix in warning
     assert check(risky, strict=True).returncode == 1
     assert check(safe, strict=True).returncode == 0
+
+
+def test_unready_after_warns_of_a_queue_that_is_never_full(check):
+    unbounded = dispatcher("threads: 1, queue: unbounded")
+    assert "can never act for d" in check(unbounded, "server: {unreadyAfter: 1s}").stderr
+    fixed = check(unbounded, "server: {unreadyAfter: 1s, unreadyQueueWait: 1s}")
+    assert "unreadyAfter" not in fixed.stderr
+
+
+@pytest.mark.parametrize("text", ["host=db password=hunter2", "postgresql://app:hunter2@db/app"])
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_connection_string_given_as_a_file_is_not_shown(text, flags):
+    done = spillway("check", "--config", text, *flags)
+    assert done.returncode == 2 and "cannot be read" in done.stdout + done.stderr
+    assert "hunter2" not in done.stdout + done.stderr
 
 
 def test_start_up_warns_too(serve):
