@@ -315,14 +315,13 @@ static report reject(live_dispatcher *target, spw_reason why)
     };
 }
 
-static void copy_steps(request *self, size_t count)
+static void copy_steps(request *self)
 {
-    const step *original = self->route.work;
-    self->route.work = self->own_steps;
-    for (size_t i = 0; i < count; i++, original = original->next) {
-        self->own_steps[i] = *original;
-        self->own_steps[i].next = original->next ? &self->own_steps[i + 1] : NULL;
-        self->has_hold_ticket |= original->kind == &hold_step;
+    step *copy = self->own_steps;
+    for (step **link = &self->route.work; *link; link = &copy++->next) {
+        *copy = **link;
+        *link = copy;
+        self->has_hold_ticket |= copy->kind == &hold_step;
     }
 }
 
@@ -350,7 +349,7 @@ static request *create_request(node *server, http_exchange *exchange, const rout
     self->has_hold_ticket = false;
     self->refusal.reason = REASON_NONE;
     if (own_steps > 0)
-        copy_steps(self, own_steps);
+        copy_steps(self);
 
     execution_init(&self->execution, &current->environment, self->route.work, random,
                    self->arrived_at + route->deadline + current->config->server.max_overrun);
