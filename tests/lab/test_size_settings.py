@@ -67,7 +67,7 @@ def test_the_spring_settings_name_the_version_that_they_need(capsys):
     assert re.search(r"Spring Boot 3\.3.*\n.*max-queue-capacity", spring)
 
 
-@pytest.mark.parametrize("service", ["100us", "0.0001s"])
+@pytest.mark.parametrize("service", ["100us", "100micros", "100000ns"])
 def test_the_shortest_service_time_is_taken_in_any_unit(capsys, service):
     goal = "--rate 5000 --p99 2ms --service"
 
