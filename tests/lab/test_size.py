@@ -9,8 +9,8 @@ from collections import deque
 from dataclasses import replace
 
 import pytest
+import yaml
 from spillway_lab.cli import main
-from spillway_lab.importer.convert import convert
 from spillway_lab.sizing import estimates, frameworks
 from spillway_lab.sizing.estimates import Estimate
 from spillway_lab.sizing.formulas import erlang_b, erlang_c, quantile, share_above
@@ -187,14 +187,16 @@ def test_what_cannot_be_checked_says_so_and_still_gets_its_answer(capsys, option
     assert status == 0 and re.search(f"Not checked: .*{reason}", out) and "measured" not in out
 
 
-def test_the_spring_settings_import_to_the_same_sizes(tmp_path):
+def test_the_spring_settings_import_to_the_same_sizes(tmp_path, capsys):
     sizes = smallest(EXAMPLE).sizes
     file = tmp_path / "application.properties"
     file.write_text(frameworks.settings(sizes)["Spring Boot"])
-    model = convert(file, [], None, [])
-    for dispatcher in model.dispatchers.values():
+    assert main(["import", str(file)]) == 0
+    config = yaml.safe_load(capsys.readouterr().out)
+    for dispatcher in config["dispatchers"].values():
         assert (dispatcher["threads"], dispatcher["queue"]) == (sizes.threads, sizes.queue)
-    assert model.pools == {"main": {"size": sizes.connections, "acquireTimeout": "900ms"}}
+    pool = {"size": sizes.connections, "acquireTimeout": "900ms", "whenDown": "wait"}
+    assert config["pools"] == {"main": pool}
 
 
 def test_intervals_cover_the_truth_when_events_come_in_runs():

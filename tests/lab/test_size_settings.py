@@ -1,5 +1,6 @@
 """The settings that `spillway-lab size` prints, tried on the real JDK, Tomcat and server."""
 
+import json
 import re
 import subprocess
 import textwrap
@@ -8,6 +9,9 @@ from string import Template
 
 import pytest
 from spillway_lab.cli import main
+from spillway_lab.sizing.frameworks import settings
+from spillway_lab.sizing.prediction import Sizes
+from spillway_lab.stack import server_binary
 
 TOMCAT = "/usr/share/java/tomcat10-embed-core.jar"
 
@@ -59,6 +63,17 @@ def test_a_large_burst_raises_the_limits_in_front_of_the_queue(capsys, serve, bu
     assert serve(printed["Spillway"]).get("/livez").status == 200
     assert int(numbers(printed["Spring Boot"], "max-connections")) >= burst
     assert int(numbers(printed["Spring Boot"], "accept-count")) == burst
+
+
+def test_max_waiting_is_printed_from_just_past_the_servers_default():
+    schema = json.loads(subprocess.check_output([server_binary(), "schema"]))
+    defaults = schema["properties"]["server"]["properties"]
+    waiting, connections = (defaults[key]["default"] for key in ("maxWaiting", "maxConnections"))
+
+    at, past = (settings(Sizes(threads, waiting - 1, 1, 0, 1))["Spillway"] for threads in (1, 2))
+
+    assert "server:" not in at
+    assert f"server: {{maxWaiting: {waiting + 1}, maxConnections: {connections}}}" in past
 
 
 def test_the_spring_settings_name_the_version_that_they_need(capsys):
