@@ -32,6 +32,7 @@ typedef struct {
     int64_t deadline;
     abandonment on_deadline, on_disconnect;
     bool idempotent;
+    uint32_t priority;
     step *work, *fallback_work;
 
     /* As they were written. An empty list of fallback work is not the same as none. */

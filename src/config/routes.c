@@ -27,6 +27,7 @@ const field route_schema[] = {
      .by_default = "cancel", .help = "What becomes of the work at the deadline"},
     ON_DISCONNECT_FIELD(ROUTE(on_disconnect)),
     IDEMPOTENT_FIELD(ROUTE(idempotent)),
+    PRIORITY_FIELD(ROUTE(priority)),
     {"work", FIELD_JSON, ROUTE(written_work), .definition = "work", .help = "The steps, in order"},
     {"fallbackWork", FIELD_JSON, ROUTE(written_fallback_work), .definition = "work",
      .help = "Steps to run on " DEFAULT_DISPATCHER " in place of a 503"},

@@ -16,7 +16,8 @@ static void warn_of_unnoticed_saturation(const config *checked, const key_path *
         if (each->kind != &dispatcher_kind)
             continue;
         const spw_settings *settings = &((const dispatcher_config *)each->settings)->settings;
-        if (dispatcher_places(settings) == SPW_UNBOUNDED && settings->queue_timeout == 0)
+        if (dispatcher_places(settings) == SPW_UNBOUNDED &&
+            dispatcher_longest_wait(settings) == SPW_FOREVER)
             warnings_add(out, AT_KEY(at, "unreadyAfter"),
                          "can never act for %s, because an unbounded queue is never full; set "
                          "unreadyQueueWait, or bound the queue",

@@ -28,6 +28,10 @@ static bool apply_query(probe *self, spw_settings *settings)
     settings->threads = 0;
     if (!probe_read(self, overflow_parameters, settings))
         return false;
+    /* The copy is new and no task ends before it overflows, so its limit is the initial one. */
+    if (settings->permits == 0)
+        settings->permits = settings->adaptive.initial;
+    settings->adaptive = (spw_adaptive){0};
     if (settings->threads > 0)
         settings->max_threads = settings->threads;
     else
@@ -66,7 +70,7 @@ static json_t *fill_and_overflow(harness *copy)
     spw_snapshot saturated = harness_settle(copy);
     harness_counts counts = harness_count(copy);
     if (!saturated.full)
-        UNSUITABLE(copy->probe, "queueTimeout emptied the queue before it could overflow");
+        UNSUITABLE(copy->probe, "queueTimeout or codel emptied the queue before it could overflow");
 
     const harness_task *extra = harness_submit(copy, harness_hold);
     harness_settle(copy);

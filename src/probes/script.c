@@ -31,6 +31,9 @@ static json_t *describe_state(harness *driven, const spw_snapshot *rest)
         json_pack("{si so so so}", "threads", rest->saturation.threads, "running", running,
                   "queued", queued, "callerRan", harness_list_caller_ran(driven));
 
+    if (rest->settings.adaptive.algorithm != SPW_NOT_ADAPTIVE)
+        json_object_set_new(state, "limit", json_integer(rest->limit));
+
     for (spw_outcome outcome = SPW_COMPLETED; outcome <= SPW_CANCELLED; outcome++) {
         json_t *ended = harness_list_ended(driven, outcome);
         /* Left out while empty, so that a state can be compared whole with the JDK's. */
@@ -47,34 +50,49 @@ static json_t *observe_at_rest(harness *driven)
         uint64_t expired = spw_observe(driven->dispatcher).ledger.expired;
         spw_snapshot rest = harness_settle(driven);
         json_t *state = describe_state(driven, &rest);
-        /* A queue timeout is the one thing that can move a task while the lists are drawn up. */
+        /* Expiry in the queue is the one thing that can move a task while the lists are drawn up.
+         */
         if (spw_observe(driven->dispatcher).ledger.expired == expired)
             return state;
         json_decref(state);
     }
 }
 
-/* A blocked script cannot go on to release a task, so only a timeout would end the wait. */
-static bool would_block_forever(harness *driven)
+static void note_lowest_priority(spw_task *queued, void *lowest)
 {
+    if (queued->priority < *(uint32_t *)lowest)
+        *(uint32_t *)lowest = queued->priority;
+}
+
+/* A blocked script cannot go on to release a task, so only a timeout would end the wait. */
+static bool would_block_forever(harness *driven, uint32_t priority)
+{
+    uint32_t lowest = priority;
+    spw_visit_queue(driven->dispatcher, note_lowest_priority, &lowest);
+    if (lowest < priority)
+        return false; /* It will displace that task. */
+
     spw_snapshot now = spw_observe(driven->dispatcher);
     const spw_settings *settings = &now.settings;
-    bool admitted = !now.shut_down && (settings->permits == 0 || now.permits_free > 0);
+    bool admitted = !now.shut_down && (now.limit == 0 || now.permits_free > 0);
     bool queue_empties = now.ledger.queued > 0 && settings->queue > 0 &&
-                         settings->queue_timeout > 0 && settings->queue_timeout <= BLOCK_MAX;
+                         dispatcher_longest_wait(settings) <= BLOCK_MAX;
     return settings->policy == SPW_BLOCK && admitted && now.full && !queue_empties &&
            settings->block_timeout > BLOCK_MAX;
 }
 
-static void submit(harness *driven, uint32_t number)
+static void submit(harness *driven, uint32_t priority, uint32_t number)
 {
-    if (would_block_forever(driven))
+    if (would_block_forever(driven, priority)) {
         probe_fail(driven->probe, REASON_BAD_REQUEST,
                    "step %" PRIu32 ": this submit would block, and no later step could free it; "
                    "release a task first, or set a blockTimeout of at most %s",
                    number, duration_format(BLOCK_MAX).text);
-    else
-        harness_submit(driven, harness_hold);
+        return;
+    }
+    harness_task *next = harness_prepare(driven, harness_hold);
+    next->task.priority = (uint8_t)priority;
+    harness_send(next);
 }
 
 static void release(harness *driven, const script_step *current, uint32_t number)
@@ -95,7 +113,7 @@ static void take_step(harness *driven, const script_step *current, uint32_t numb
 {
     switch (current->op) {
     case OP_SUBMIT:
-        submit(driven, number);
+        submit(driven, current->priority, number);
         break;
     case OP_RELEASE:
     case OP_FAIL:

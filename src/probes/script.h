@@ -18,6 +18,7 @@ typedef enum {
 
 typedef struct {
     script_op op;
+    uint32_t priority;     /* of the task that this step submits */
     uint32_t task;         /* one that an earlier step submits */
     spw_settings settings; /* in force after this step */
 } script_step;

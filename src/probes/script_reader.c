@@ -18,6 +18,8 @@ static const field task_field = {
     "task",          FIELD_COUNT, offsetof(script_step, task), .min = 1, .max = SCRIPT_STEPS_MAX,
     .required = true};
 
+static const field priority_field = PRIORITY_FIELD(offsetof(script_step, priority));
+
 /* As a PATCH does, merges `changes` into `written` and then fills in the defaults. */
 static bool change_settings(json_t **written, json_t *changes, spw_settings *settings,
                             const key_path *at, input_error *error)
@@ -61,7 +63,11 @@ static bool read_step(json_t *object, json_t **written, script *read, script_ste
 
     bool names_task =
         current->op == OP_RELEASE || current->op == OP_FAIL || current->op == OP_CANCEL;
-    const field schema[] = {op_field, names_task ? task_field : (field){0}, {0}};
+    field schema[] = {op_field, {0}, {0}};
+    if (names_task)
+        schema[1] = task_field;
+    else if (current->op == OP_SUBMIT)
+        schema[1] = priority_field;
     if (!schema_read(schema, object, current, NULL, error))
         return false;
     read->submits += current->op == OP_SUBMIT;

@@ -98,14 +98,20 @@ static int start(resource *base, const void *config)
     return spw_create(&as_dispatcher(base)->dispatcher, &options, &placeholder);
 }
 
-/* A queue timeout needs a thread, which is all that can make a change of settings fail. This
- * starts it, with a timeout that never comes, so that a refused config has touched no task. */
+static bool needs_timer(const spw_settings *settings)
+{
+    return settings->queue_timeout != 0 || settings->codel.target != 0 ||
+           settings->order == SPW_ADAPTIVE_LIFO;
+}
+
+/* Starting the queue's timer thread is all that can make a change of settings fail. This starts
+ * it, with a timeout that never comes, so that a refused config has touched no task. */
 static int prepare(resource *base, const void *config)
 {
     spw_dispatcher *dispatcher = as_dispatcher(base)->dispatcher;
     const dispatcher_config *wanted = config;
     spw_settings present = spw_observe(dispatcher).settings;
-    if (wanted->settings.queue_timeout == 0 || present.queue_timeout != 0)
+    if (!needs_timer(&wanted->settings) || needs_timer(&present))
         return 0;
     spw_settings timed = present;
     timed.queue_timeout = SPW_FOREVER;
@@ -151,8 +157,10 @@ static void observe(resource *base)
         .max_threads = seen.settings.max_threads,
         .queue = seen.settings.queue == SPW_UNBOUNDED ? NO_FIGURE : seen.settings.queue,
         .on_caller = seen.ledger.running - MIN(busy_workers, seen.ledger.running),
-        .permits_free = seen.settings.permits ? seen.permits_free : NO_FIGURE,
+        .limit = seen.limit ? seen.limit : NO_FIGURE,
+        .permits_free = seen.limit ? seen.permits_free : NO_FIGURE,
         .full = seen.full,
+        .overloaded = seen.overloaded,
     };
 }
 
@@ -190,16 +198,20 @@ static const figure figures[] = {
      .help = "Tasks now running on their submitter."},
     {"wasted", "spillway_tasks_wasted_total", LIVE(wasted),
      .help = "Tasks that ran on for a client that had gone."},
+    {"limit", "spillway_permits_limit", SEEN(limit), .may_not_apply = true,
+     .help = "The permits in force, whether fixed or adaptive, where there is a limit."},
     {"permitsFree", "spillway_permits_free", SEEN(permits_free), .may_not_apply = true,
      .help = "Free permits, where there is a limit."},
     {"full", NULL, SEEN(full), .type = FIGURE_FLAG,
      .help = "The next task would find no permit, or would meet the policy."},
+    {"overloaded", NULL, SEEN(overloaded), .type = FIGURE_FLAG,
+     .help = "CoDel or adaptive-lifo finds a standing queue."},
     {NULL, "spillway_threads_max", SEEN(max_threads), .help = "The maxThreads setting."},
     {NULL, "spillway_queue_capacity", SEEN(queue), .may_not_apply = true,
      .help = "The queue setting, where it is bounded."},
     {"refusals", "spillway_refusals_total", LIVE(refusals), .type = FIGURE_BY_REASON,
      .has_reason = is_refusal,
-     .help = "Tasks rejected, discarded or timed out in the queue, by reason."},
+     .help = "Tasks rejected, discarded or expired in the queue, by reason."},
     {"queueWait", "spillway_queue_wait_seconds", LIVE(queue_wait), .type = FIGURE_TIMES,
      .help = "From submit until the task started, or until it ended in the queue."},
     {"runTime", "spillway_run_seconds", LIVE(run_time), .type = FIGURE_TIMES,

@@ -11,11 +11,27 @@ enum { DISPATCHER_THREADS_MAX = 4096 };
 
 extern const resource_kind dispatcher_kind;
 
+/* As it was written. dispatcher_check completes it, and copies it into the settings. */
+typedef struct {
+    int algorithm;              /* counts from SPW_AIMD */
+    uint32_t min, initial, max; /* all 0 if there is no adaptive limit */
+    int64_t slower_than;
+} adaptive_config;
+
 typedef struct {
     spw_settings settings; /* whose own `fallback` is NULL */
+    adaptive_config adaptive;
     const char *fallback;
     size_t fallback_index;
 } dispatcher_config;
+
+/* The row for a task's priority, a uint32_t, wherever one can be given. */
+#define PRIORITY_FIELD(offset)                                                               \
+    {                                                                                        \
+        "priority", FIELD_COUNT, offset, .max = SPW_PRIORITY_MAX, .by_default = "0",         \
+                                         .help = "A higher one leaves the queue first, and " \
+                                                 "displaces a lower one if there is no room" \
+    }
 
 extern const field dispatcher_schema[];
 const char *dispatcher_policy_name(int value);
@@ -29,6 +45,9 @@ uint32_t dispatcher_concurrency(const spw_settings *settings);
 
 /* How many tasks can wait for those threads, or SPW_UNBOUNDED. */
 uint32_t dispatcher_places(const spw_settings *settings);
+
+/* About the longest that queueTimeout or CoDel lets a task stay queued, or SPW_FOREVER. */
+int64_t dispatcher_longest_wait(const spw_settings *settings);
 
 /* This is its spw_dispatcher's context. */
 typedef struct {
@@ -45,7 +64,7 @@ typedef struct {
     struct {
         spw_ledger ledger;
         uint64_t threads, idle_threads, largest_threads, max_threads, queue;
-        uint64_t on_caller, permits_free, full;
+        uint64_t on_caller, limit, permits_free, full, overloaded;
     } observed;
 } live_dispatcher;
 

@@ -207,6 +207,7 @@ static void start_caller(request *self)
         .request = self,
         .ended.on_delivery = on_caller_ended,
     };
+    caller->task.priority = self->execution.priority;
     self->tasks_pending++;
     /* The config allows no policy there that would run or block on this thread. */
     spw_submit(default_dispatcher(self), &caller->task);
@@ -352,7 +353,8 @@ static request *create_request(node *server, http_exchange *exchange, const rout
         copy_steps(self);
 
     execution_init(&self->execution, &current->environment, self->route.work, random,
-                   self->arrived_at + route->deadline + current->config->server.max_overrun);
+                   self->arrived_at + route->deadline + current->config->server.max_overrun,
+                   (uint8_t)route->priority);
     if (self->has_hold_ticket)
         self->execution.hold_ticket = gate_take_ticket(current->environment.holds);
     return self;

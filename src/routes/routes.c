@@ -30,6 +30,7 @@ static const field dispatch_schema[] = {
     DEADLINE_FIELD(QUERY(route.deadline)),
     ON_DISCONNECT_FIELD(QUERY(route.on_disconnect)),
     IDEMPOTENT_FIELD(QUERY(route.idempotent)),
+    PRIORITY_FIELD(QUERY(route.priority)),
     {0},
 };
 

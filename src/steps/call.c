@@ -23,7 +23,7 @@ static double review_queue_wait(const step *self, review *context, double mean)
     uint32_t waiting = MIN(places, callers - MIN(callers, threads));
     double wait = waiting * mean / threads;
     if (review_queue_times_out(context, self->resource))
-        return fmin(wait, (double)callee->queue_timeout);
+        return fmin(wait, (double)dispatcher_longest_wait(callee));
     if (waiting == 0 || wait + mean < (double)context->deadline)
         return wait;
     review_warn(context,

@@ -51,6 +51,7 @@ static void prepare_task(execution *self, spw_task *task, bool (*body)(spw_task 
 {
     spw_task_init(task, body, self);
     task->on_stop = interrupt;
+    task->priority = self->priority;
 }
 
 static bool run_in_task(execution *self, spw_task *task, const step *work)
@@ -98,10 +99,11 @@ void execution_restart(execution *self, const step *work)
 
 /* Member by member, because zeroing the two large ones would be most of the cost. */
 void execution_init(execution *self, environment *held, const step *work, uint64_t random,
-                    int64_t limit)
+                    int64_t limit, uint8_t priority)
 {
     environment_hold(self->environment = held);
     self->random = random;
+    self->priority = priority;
     parker_init(&self->parker, limit);
     atomic_init(&self->waste_account, NULL);
     self->lock = (spw_mutex)SPW_MUTEX_INITIALIZER;

@@ -27,7 +27,8 @@ struct execution {
     const step *work;
     uint64_t random; /* the state of its seeded draws */
     uint64_t hold_ticket;
-    parker parker; /* every wait goes through this */
+    uint8_t priority; /* of its task, and of every task that it submits */
+    parker parker;    /* every wait goes through this */
 
     /* The loop sets this when the client stops waiting. Whoever counts the waste clears it. */
     _Atomic(live_dispatcher *) waste_account;
@@ -47,7 +48,7 @@ struct execution {
 
 /* The caller then sets task.on_done and submits the task. Every wait ends at `limit`. */
 void execution_init(execution *self, environment *held, const step *work, uint64_t random,
-                    int64_t limit);
+                    int64_t limit, uint8_t priority);
 void execution_destroy(execution *self);
 
 /* Readies an execution that was refused, and never stopped, for other work. */

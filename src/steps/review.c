@@ -61,6 +61,6 @@ const spw_settings *review_dispatcher(const review *self, size_t index)
 
 bool review_queue_times_out(const review *self, size_t index)
 {
-    int64_t timeout = review_dispatcher(self, index)->queue_timeout;
-    return timeout != 0 && timeout <= self->deadline;
+    int64_t timeout = dispatcher_longest_wait(review_dispatcher(self, index));
+    return timeout != SPW_FOREVER && timeout <= self->deadline;
 }

@@ -43,7 +43,7 @@ static bool run(const step *self, execution *context)
         return execution_fail_for_child(context, &refused.result);
     }
     execution_init(&child->execution, context->environment, self->work,
-                   random_next(&context->random), context->parker.limit);
+                   random_next(&context->random), context->parker.limit, context->priority);
     child->execution.task.on_done = on_done;
     child->owners = 2;
 

@@ -23,6 +23,7 @@ def test_state_shows_every_effective_setting_but_the_url(unchanged_node):
         "threads": 2, "maxThreads": 2, "queue": 1, "growth": "queue-first", "policy": "abort",
         "keepAlive": "60s", "coreTimeout": False, "blockTimeout": "30s", "fallback": None,
         "queueTimeout": None, "permits": None, "threadPerTask": False,
+        "order": "fifo", "codel": None, "adaptive": None,
     }
     assert state["pools"]["main"]["settings"] == {
         "size": 2, "acquireTimeout": "30s", "maxWaiters": "unbounded", "connectTimeout": "5s",
