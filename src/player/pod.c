@@ -17,6 +17,7 @@
 #include <sys/param.h>
 
 #define BACKOFF_MEMORY (600 * SPW_SECOND)
+#define LONGEST_LAUNCH (60 * SPW_SECOND)
 
 static bool is_supervised(const pod *self)
 {
@@ -37,14 +38,15 @@ static void end_process(pod *self, int signal_number)
         self->down_since = spw_now();
     self->ending = true;
     if (starts_grace)
-        loop_timer_start(self->player->loop, &self->grace_timer,
+        loop_timer_start(self->player->loop, &self->kill_timer,
                          spw_now() + self->service->restart.grace);
     send_signal(self, signal_number);
 }
 
-static void end_grace(loop_timer *timer)
+/* Its grace has run out, or it has been launched and still does not listen. */
+static void kill_process(loop_timer *timer)
 {
-    send_signal(CONTAINER_OF(timer, pod, grace_timer), SIGKILL);
+    send_signal(CONTAINER_OF(timer, pod, kill_timer), SIGKILL);
 }
 
 /* ---- Liveness ---- */
@@ -95,6 +97,7 @@ static void launch(loop_timer *timer)
 {
     pod *self = CONTAINER_OF(timer, pod, start_timer);
     self->phase = POD_LAUNCHING;
+    loop_timer_start(self->player->loop, &self->kill_timer, spw_now() + LONGEST_LAUNCH);
     cluster_start_node(self->player->cluster, self->id);
 }
 
@@ -148,6 +151,7 @@ void pod_start(pod *self)
 void pod_listens(pod *self)
 {
     record_restart(self);
+    loop_timer_stop(self->player->loop, &self->kill_timer);
     self->phase = POD_UP;
     self->lives++;
 }
@@ -173,7 +177,7 @@ void pod_exited(pod *self, int status)
     record_restart(self);
     if (!self->ending)
         self->down_since = spw_now();
-    loop_timer_stop(self->player->loop, &self->grace_timer);
+    loop_timer_stop(self->player->loop, &self->kill_timer);
     loop_timer_stop(self->player->loop, &self->resume_timer);
     call_cancel(&self->check);
     self->phase = POD_DOWN;
@@ -219,7 +223,7 @@ void pod_init(pod *self, player *owner, node_id id)
                   .name = service->nodes[id.node].name,
                   .address = service->nodes[id.node].address,
                   .start_timer.on_due = launch,
-                  .grace_timer.on_due = end_grace,
+                  .kill_timer.on_due = kill_process,
                   .resume_timer.on_due = resume,
                   .check_timer.on_due = tick};
     if (!(self->transport = transport_open(owner->loop, self->address)))
@@ -244,6 +248,6 @@ void pod_cancel(pod *self)
     cancel_start(self);
     call_cancel(&self->check);
     loop_timer_stop(self->player->loop, &self->check_timer);
-    loop_timer_stop(self->player->loop, &self->grace_timer);
+    loop_timer_stop(self->player->loop, &self->kill_timer);
     loop_timer_stop(self->player->loop, &self->resume_timer);
 }

@@ -27,7 +27,7 @@ typedef struct pod {
     bool ending;     /* it is up, but has been sent SIGTERM or SIGKILL */
     bool stays_down; /* a start event will bring it back, so the kubelet does not */
     uint32_t lives;  /* how many times it has listened again */
-    loop_timer start_timer, grace_timer, resume_timer;
+    loop_timer start_timer, kill_timer, resume_timer;
 
     /* The kubelet's view. */
     loop_timer check_timer;

@@ -45,7 +45,10 @@ def test_paths_are_matched_as_the_server_matches_them(replay, clock):
         "POST /admin/reset HTTP/1.1", "OPTIONS * HTTP/1.0", "-", r"\x16\x03\x01",
     ]
     result = play(replay("".join(line(request=each) for each in requests), speed=5), clock)
-    served = {str(r): result.summaries[Window(route=r)].outcomes["ok"] for r in result.variant.routes}
+    served = {
+        str(route): result.summaries[Window(route=route)].outcomes["ok"]
+        for route in result.variant.routes
+    }
     assert served == {"/orders/{id}": 3, "POST /orders/new": 1, "/orders/new": 1, "/café": 1,
                       "/orders/{id}/items": 1, "/{shop}/new/all": 1}
     assert (
@@ -84,7 +87,7 @@ CLEAN = line(0) + line(1) * 2
     gzip.compress(line(0).encode()) + gzip.compress(2 * line(1).encode()),
     "\ufeff" + CLEAN.replace("\n", "\r\n"),
     CLEAN.replace("\n", "\n\n").rstrip(),
-    CLEAN.replace("512", '512 "https://example.com/?q=[1]" "Agent \\"x\\" \xe9" 0.003').encode("latin-1"),
+    CLEAN.replace("512", '512 "https://a.example/[1]" "A \\"x\\" \xe9" 0.003').encode("latin-1"),
     CLEAN.replace("203.0.113.9", "shop.example:443 [2001:db8::1]"),
 ], ids=["gzip", "two gzips", "windows", "blank lines", "combined", "virtual host"])
 def test_a_log_as_it_is_really_saved(replay, saved):
@@ -129,7 +132,7 @@ def test_nothing_personal_reaches_any_output(replay, tmp_path):
     )
     assert json.loads(run.stdout)["variants"]["default"]["measures"]["succeeded"] == 1
     everything = run.stdout + run.stderr + (tmp_path / "page.html").read_text()
-    for secret in ("203.0.113.9", "198.51.100.7", "frank", "ann@", "card=", "SecretAgent", "referrer."):
+    for secret in "203.0.113.9 198.51.100.7 frank ann@ card= SecretAgent referrer.example".split():
         assert secret not in everything
 
 

@@ -186,3 +186,28 @@ def test_the_player_ends_when_the_lab_has_gone(tmp_path):
             assert json.loads(process.stdout.readline())["type"] == "progress"
             process.stdout.close()
             assert process.wait(PATIENCE) == 1
+
+
+def test_a_run_with_events_frees_all_that_it_took(tmp_path, serve):
+    """The lab kills the player once it has the result, which is before the check for leaks."""
+    events = [
+        {"at": 0, "action": "hold", "target": "lab-abort", "tasks": 3},
+        {"at": 0, "for": 0.1, "action": "retune", "section": "dispatchers", "target": "lab-abort",
+         "settings": {"queue": 5}},
+    ]
+    state = [{"path": "dispatchers.*.cancelled", "counter": True}, {"path": "retiring"}]
+    more = {"events": events, "state": state, "windows": [{}], "recovery": {"from": 0}, "settle": 9}
+    with player(tmp_path, serve().url, {"duration": 0.2, "rate": 50}, **more) as process:
+        result = result_of(process)
+    assert result["windows"][0]["outcomes"]["ok"] == 10
+    changed = [each for each in result["state"]["series"] if "values" in each]
+    assert [(each["path"], each["values"][-1]) for each in changed] == [
+        ("dispatchers.lab-abort.cancelled", 3)
+    ]
+
+
+@pytest.mark.parametrize("change", [{"services": []}, {"seed": -1}, {"events": [{"at": 1}]}])
+def test_a_malformed_plan_is_refused(tmp_path, change):
+    with player(tmp_path, "http://127.0.0.1:1", {"duration": 1}, **change) as process:
+        assert json.loads(process.stdout.readline())["kind"] == "bad-plan"
+        assert process.wait(PATIENCE) == 1

@@ -86,7 +86,8 @@ static void expect_paths(const char *pattern, const char *text)
 
 TEST(a_star_is_one_key_and_a_key_may_hold_dots)
 {
-    expect_paths("d.*.queue", "{'d.web.queue':['d','web','queue'],'d.a.b.queue':['d','a.b','queue']}");
+    expect_paths("d.*.queue",
+                 "{'d.web.queue':['d','web','queue'],'d.a.b.queue':['d','a.b','queue']}");
     expect_paths("d.a.b.queue", "{'d.a.b.queue':['d','a.b','queue']}");
     expect_paths("d.web", "{}");
     expect_paths("d.web.que", "{}");
