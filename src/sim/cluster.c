@@ -176,6 +176,7 @@ void cluster_destroy(cluster *self)
     free(self->services);
     for (cluster_figure *each = self->figures, *next; each; each = next) {
         next = each->next;
+        figure_release(each);
         free(each);
     }
 }

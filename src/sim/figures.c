@@ -1,5 +1,7 @@
 #include "sim/figures.h"
 
+#include "player/state_paths.h"
+
 #include <string.h>
 
 static bool locate_in_table(const figure *table, const char *const *keys, size_t key_count,
@@ -18,6 +20,20 @@ static bool locate_in_table(const figure *table, const char *const *keys, size_t
     return true;
 }
 
+static void locate_setting(const char *const *keys, size_t key_count, cluster_figure *found)
+{
+    found->written = json_object();
+    found->setting_keys = json_array();
+    for (size_t i = 0; i < key_count; i++)
+        json_array_append_new(found->setting_keys, json_string(keys[i]));
+}
+
+void figure_release(cluster_figure *self)
+{
+    json_decref(self->setting_keys);
+    json_decref(self->written);
+}
+
 bool figure_locate(const config *settings, const char *const *keys, size_t key_count,
                    cluster_figure *found)
 {
@@ -26,8 +42,12 @@ bool figure_locate(const config *settings, const char *const *keys, size_t key_c
         if (strcmp((*kind)->section, keys[0]) != 0)
             continue;
         found->resource = declarations_find(&settings->resources, *kind, keys[1]);
-        return found->resource != NOT_FOUND &&
-               locate_in_table((*kind)->figures, keys + 2, key_count - 2, found);
+        if (found->resource == NOT_FOUND)
+            return false;
+        if (strcmp(keys[2], "settings") != 0)
+            return locate_in_table((*kind)->figures, keys + 2, key_count - 2, found);
+        locate_setting(keys + 2, key_count - 2, found);
+        return true;
     }
     return locate_in_table(node_figures, keys, key_count, found);
 }
@@ -51,6 +71,14 @@ static state_value read_figure(const cluster_figure *wanted, const void *subject
     return (state_value){STATE_NUMBER, .number = (double)number};
 }
 
+static state_value read_setting(const cluster_figure *wanted, const config *settings)
+{
+    const declaration *declared = &settings->resources.items[wanted->resource];
+    json_object_set_new(wanted->written, "settings",
+                        schema_write(declared->kind->schema, declared->settings));
+    return state_value_at(wanted->written, wanted->setting_keys);
+}
+
 /* A patch changes settings but never adds or removes a resource, so the indexes stay right. */
 void figures_read(node *server, const cluster_figure *const *figures, size_t count,
                   state_value *values)
@@ -61,7 +89,11 @@ void figures_read(node *server, const cluster_figure *const *figures, size_t cou
         resource_observe(resources[i]);
     for (size_t i = 0; i < count; i++) {
         size_t index = figures[i]->resource;
-        values[i] = index == NOT_FOUND ? read_figure(figures[i], server)
-                                       : read_figure(figures[i], resources[index]);
+        if (figures[i]->setting_keys)
+            values[i] = read_setting(figures[i], node_config(server));
+        else if (index == NOT_FOUND)
+            values[i] = read_figure(figures[i], server);
+        else
+            values[i] = read_figure(figures[i], resources[index]);
     }
 }

@@ -10,12 +10,15 @@ struct cluster_figure {
     const figure *row;
     reason why;  /* for FIGURE_BY_REASON */
     bool is_sum; /* for FIGURE_TIMES: its `seconds` rather than its `count` */
+    /* A setting has no row. It is found by its keys in the resource's settings, as last written. */
+    json_t *setting_keys, *written;
     struct cluster_figure *next;
 };
 
-/* Returns false if no table has the path, as for a setting. */
+/* Returns false if the path is neither a figure nor a resource's setting. */
 bool figure_locate(const config *settings, const char *const *keys, size_t key_count,
                    cluster_figure *found);
+void figure_release(cluster_figure *self);
 
 void figures_read(node *server, const cluster_figure *const *figures, size_t count,
                   state_value *values);
