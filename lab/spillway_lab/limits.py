@@ -1,8 +1,8 @@
 """The server's limits on a config, for the commands that write one."""
 
-from .server_rules import largest
+from .server_rules import largest, longest_duration
 
 MAX_THREADS = largest("dispatchers", "threads")
 MAX_QUEUE = largest("dispatchers", "queue")
 MAX_POOL_SIZE = largest("pools", "size")
-MAX_DURATION = 3600
+MAX_DURATION = longest_duration()

@@ -19,6 +19,11 @@ def seconds_per_unit(spelling: str) -> float | None:
     return nanoseconds and nanoseconds / 1e9
 
 
+def longest_duration() -> int:
+    """In seconds."""
+    return int(_schema()["$defs"]["duration"]["x-longest"] / 1e9)
+
+
 def most_entries(section: str) -> int:
     return int(_schema()["properties"][section]["maxProperties"])
 

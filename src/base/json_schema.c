@@ -18,9 +18,10 @@ json_t *json_schema_of_duration(void)
     json_t *size;
     json_object_foreach (units, name, size)
         end = stpcpy(stpcpy(end, end > names ? "|" : ""), name);
-    return json_pack("{ss s[{ss so} {si}] s[ss] so}", "description", "A number and a unit", "anyOf",
-                     "type", "string", "pattern", json_sprintf("^(0|" DECIMAL " *(%s))$", names),
-                     "const", 0, "examples", "250ms", "1.5s", "x-units", units);
+    return json_pack("{ss s[{ss so} {si}] s[ss] so sI}", "description", "A number and a unit",
+                     "anyOf", "type", "string", "pattern",
+                     json_sprintf("^(0|" DECIMAL " *(%s))$", names), "const", 0, "examples",
+                     "250ms", "1.5s", "x-units", units, "x-longest", (json_int_t)DURATION_MAX);
 }
 
 json_t *json_schema_of_names(const char *(*name_of)(int value), int first)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from spillway_lab import cli
+from spillway_lab.engine import Clock, preflight
 from spillway_lab.scenario.document import read_document
 from spillway_lab.scenario.reader import load_scenario
 from spillway_lab.stack import server_binary
@@ -35,12 +36,24 @@ def test_every_setting_of_a_config_is_in_force(path):
     assert_kept(read_document(path) or {}, verdict["config"])
 
 
-@files("incidents")
-def test_an_incident_keeps_its_variants_and_meets_all_its_expectations(path, capsys):
+def assert_all_pass(path, capsys, *options):
     written = read_document(path)
-    assert [variant.name for variant in load_scenario(path).variants] == list(written["variants"])
     shared = len(written.get("expect", []))
     count = sum(shared + len(variant["expect"]) for variant in written["variants"].values())
-    status = cli.main(["run", str(path), "--simulate"])
+    status = cli.main(["run", str(path), *options])
     printed = capsys.readouterr()
     assert status == 0 and printed.out.endswith(f"\n{count} passed, 0 failed\n"), printed
+
+
+@files("incidents")
+def test_an_incident_opens_whole_and_passes_when_simulated(path, capsys):
+    variants = load_scenario(path).variants
+    assert [variant.name for variant in variants] == list(read_document(path)["variants"])
+    if "sql:" not in path.read_text():
+        assert_all_pass(path, capsys, "--simulate")
+        return
+    # The release had no `takes`, without which a statement's time would be a guess.
+    assert cli.main(["run", str(path), "--simulate"]) == 2
+    assert "cannot simulate the `sql` step" in capsys.readouterr().err
+    for variant in variants:
+        preflight(variant, Clock.REAL)

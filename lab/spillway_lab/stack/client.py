@@ -1,15 +1,17 @@
 """A small HTTP client: one connection a request, no proxies, no redirects, no retries."""
 
-import http.client
 import json
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
-from email.message import Message
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from .waiting import wait_until
+
+if TYPE_CHECKING:
+    from email.message import Message
+    from http.client import HTTPConnection
 
 Headers = Mapping[str, str]
 
@@ -22,7 +24,7 @@ def with_scheme(url: str) -> str:
 @dataclass(frozen=True)
 class Reply:
     status: int
-    headers: Message  # Names are case-insensitive, and a missing one gives None.
+    headers: "Message"  # Names are case-insensitive, and a missing one gives None.
     body: bytes
 
     @property
@@ -36,7 +38,7 @@ class Reply:
 class Pending:
     """A request that has been sent, and whose reply has not been read."""
 
-    def __init__(self, connection: http.client.HTTPConnection) -> None:
+    def __init__(self, connection: "HTTPConnection") -> None:
         self.connection = connection
 
     def reply(self) -> Reply:
@@ -59,6 +61,8 @@ class Client:
         self, path: str, method: str = "GET", body: object = None, headers: Headers | None = None
     ) -> Pending:
         """Sends a request without waiting. `body` goes as JSON unless it is bytes."""
+        import http.client  # It is slow to load, and a simulation never needs it.
+
         headers = dict(headers or {})
         if body is not None and not isinstance(body, bytes):
             body = json.dumps(body).encode()

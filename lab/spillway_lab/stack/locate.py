@@ -54,7 +54,8 @@ def _built_or_installed(target: str, installed_in: str) -> Path:
 def _build(*targets: str) -> None:
     if _CHECKOUT is None or _up_to_date.issuperset(targets):
         return
-    make: Command = [program("make", "make"), "--silent", f"--jobs={os.cpu_count() or 1}"]
+    jobs = f"--jobs={os.cpu_count() or 1}"
+    make: Command = [program("make", "make"), "--silent", "--no-builtin-rules", jobs]
     with open(_CHECKOUT / "Makefile") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two makes would write the same objects.
         for target in targets:
