@@ -70,13 +70,30 @@ static void describe_replies(json_t *described, const load_tally *tally)
         add_count(statuses, status, kind->count);
         if (kind->why)
             add_count(reasons, reason_name(kind->why), kind->count);
-        json_array_append_new(replies,
-                              json_pack("{siss?sI}", "status", (int)kind->status, "reason",
-                                        reason_name(kind->why), "count", (json_int_t)kind->count));
+        json_array_append_new(
+            replies,
+            json_pack("{si ss? ss* ss* ss* sI}", "status", (int)kind->status, "reason",
+                      reason_name(kind->why), "degradedBy", reason_name(kind->degraded_by),
+                      "placement",
+                      kind->placement == SPW_NOT_RUN ? NULL : spw_placement_name(kind->placement),
+                      "refusedBy", *kind->refused_by ? kind->refused_by : NULL, "count",
+                      (json_int_t)kind->count));
     }
     json_object_set_new(described, "statuses", statuses);
     json_object_set_new(described, "reasons", reasons);
     json_object_set_new(described, "replies", replies);
+}
+
+static json_t *mean_times(const load_tally *tally)
+{
+    if (tally->ran == 0)
+        return json_null();
+    json_t *means = json_object();
+    for (size_t i = 0; i < LOAD_TIME_PARTS; i++)
+        json_object_set_new(
+            means, load_time_parts[i],
+            milliseconds((int64_t)(tally->milliseconds[i] * 1e6 / (double)tally->ran)));
+    return means;
 }
 
 static json_t *describe(loader *loads, size_t index)
@@ -98,6 +115,7 @@ static json_t *describe(loader *loads, size_t index)
                   milliseconds(tally.elapsed), "requests", (json_int_t)tally.requests, "open",
                   (json_int_t)tally.open, "cancelled", (json_int_t)tally.cancelled, "outcomes",
                   outcomes, "p50Ms", milliseconds(tally.p50), "p99Ms", milliseconds(tally.p99)));
+    json_object_set_new(described, "mean", mean_times(&tally));
     describe_replies(described, &tally);
     return described;
 }

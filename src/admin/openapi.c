@@ -61,6 +61,11 @@ static void add_enumerations(json_t *schemas)
                                      json_schema_of_names(placement_name, SPW_ON_WORKER), "Policy",
                                      json_schema_of_names(dispatcher_policy_name, 0), "Name",
                                      "type", "string", "pattern", RESOURCE_NAME_PATTERN));
+
+    json_t *meanings = json_object();
+    for (reason why = REASON_NONE + 1; why < REASON_COUNT; why++)
+        json_object_set_new(meanings, reason_name(why), json_string(reason_help(why)));
+    json_object_set_new(json_object_get(schemas, "Reason"), "x-enumDescriptions", meanings);
 }
 
 static void add_state(json_t *schemas)

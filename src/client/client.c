@@ -144,6 +144,7 @@ static flight *take_spare(client *self)
     } else if ((request = calloc(1, sizeof *request))) {
         request->owner = self;
         request->call.on_end = on_reply;
+        request->call.body_limit = self->settings.body_limit;
         request->backoff_timer.on_due = on_backoff_over;
     }
     return request;

@@ -38,7 +38,8 @@ typedef struct {
     transport *transport;
     arrival_source *arrivals;
     open_limit *limit;
-    int64_t timeout; /* for each attempt */
+    int64_t timeout;   /* for each attempt */
+    size_t body_limit; /* how much of each reply's body on_attempt is given */
     retry_policy retry;
     bool behind_balancer; /* see outcome_of_reply */
     uint32_t seed;        /* with the name, it decides the jitter */

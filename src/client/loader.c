@@ -5,14 +5,20 @@
  */
 #include "client/loader.h"
 
+#include "base/json.h"
 #include "base/latencies.h"
 #include "base/macros.h"
 #include "client/client.h"
 #include "system/system.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+enum { REPLY_BYTES_MAX = 16 * 1024 };
+
+const char *const load_time_parts[] = {"queueMs", "poolMs", "dependencyMs", "runMs"};
 
 typedef struct {
     loader *owner;
@@ -72,16 +78,42 @@ static bool may_begin(void *context)
     return running;
 }
 
-static void count_reply(load_tally *tally, const transport_reply *reply)
+static reply_count classify(const transport_reply *reply, json_t *body)
 {
+    reply_count kind = {
+        .status = reply->status,
+        .why = reply->why,
+        .degraded_by = reason_named(json_string_value(json_object_get(body, "degradedBy"))),
+    };
+    const char *placement = json_string_value(json_object_get(body, "placement"));
+    for (spw_placement each = SPW_ON_WORKER + 1; placement && spw_placement_name(each); each++) {
+        if (strcmp(placement, spw_placement_name(each)) == 0)
+            kind.placement = each;
+    }
+    const char *refused_by = json_string_value(json_object_get(body, "refusedBy"));
+    snprintf(kind.refused_by, sizeof kind.refused_by, "%s", refused_by ? refused_by : "");
+    return kind;
+}
+
+static bool are_alike(const reply_count *one, const reply_count *other)
+{
+    return one->status == other->status && one->why == other->why &&
+           one->degraded_by == other->degraded_by && one->placement == other->placement &&
+           strcmp(one->refused_by, other->refused_by) == 0;
+}
+
+static void count_reply(load_tally *tally, const transport_reply *reply, json_t *body)
+{
+    tally->ran += json_object_get(body, load_time_parts[0]) != NULL;
+    for (size_t i = 0; i < LOAD_TIME_PARTS; i++)
+        tally->milliseconds[i] += json_number_value(json_object_get(body, load_time_parts[i]));
+
+    reply_count kind = classify(reply, body);
     for (size_t i = 0; i < LOAD_REPLY_KINDS_MAX; i++) {
-        reply_count *kind = &tally->replies[i];
-        if (i == tally->reply_kinds) {
-            *kind = (reply_count){reply->status, reply->why, 0};
-            tally->reply_kinds++;
-        }
-        if (kind->status == reply->status && kind->why == reply->why) {
-            kind->count++;
+        if (i == tally->reply_kinds)
+            tally->replies[tally->reply_kinds++] = kind;
+        if (are_alike(&tally->replies[i], &kind)) {
+            tally->replies[i].count++;
             return;
         }
     }
@@ -90,16 +122,19 @@ static void count_reply(load_tally *tally, const transport_reply *reply)
 static void on_attempt(void *context, const client_request *request, const client_attempt *attempt)
 {
     load *self = context;
+    const transport_reply *reply = attempt->reply;
+    json_t *body = reply->body ? json_parse(reply->body, reply->body_length, 0, NULL) : NULL;
     spw_mutex_lock(&self->owner->lock);
     if (self->tally.state == LOAD_RUNNING) {
         self->tally.open--;
         self->tally.outcomes[attempt->outcome]++;
-        if (attempt->reply->status)
-            count_reply(&self->tally, attempt->reply);
+        if (reply->status)
+            count_reply(&self->tally, reply, body);
         if (attempt->outcome == OUTCOME_OK)
             latencies_record(&self->successes, attempt->ended - request->due);
     }
     spw_mutex_unlock(&self->owner->lock);
+    json_decref(body);
 }
 
 static void stop_sending(load *self)
@@ -133,6 +168,7 @@ static void on_start(loop_message *message)
         .arrivals = self->arrivals,
         .limit = &owner->limit,
         .timeout = self->tally.order.timeout,
+        .body_limit = REPLY_BYTES_MAX,
         .name = self->route.path,
         .may_begin = may_begin,
         .on_attempt = on_attempt,

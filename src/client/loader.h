@@ -25,11 +25,18 @@ typedef struct {
 
 typedef enum { LOAD_RUNNING, LOAD_FINISHED, LOAD_STOPPED } load_state;
 
+/* How many replies were alike in all of the other members. */
 typedef struct {
     unsigned status;
-    reason why;
+    reason why, degraded_by;
+    spw_placement placement;           /* SPW_NOT_RUN unless it ran away from its own workers */
+    char refused_by[SPW_NAME_MAX + 1]; /* empty unless a dispatcher besides the route's refused */
     uint64_t count;
 } reply_count;
+
+/* The members of a reply that say where its time went. */
+enum { LOAD_TIME_PARTS = 4 };
+extern const char *const load_time_parts[LOAD_TIME_PARTS];
 
 /* requests = open + cancelled + the sum of `outcomes` */
 typedef struct {
@@ -40,6 +47,8 @@ typedef struct {
     uint64_t requests, open, cancelled, outcomes[OUTCOME_COUNT];
     reply_count replies[LOAD_REPLY_KINDS_MAX];
     size_t reply_kinds;
+    uint64_t ran;                         /* replies to requests that had a thread */
+    double milliseconds[LOAD_TIME_PARTS]; /* the sums over those */
     int64_t p50, p99; /* of the successes, from when they were due; -1 if there are none */
 } load_tally;
 

@@ -47,8 +47,7 @@ spw_options dispatcher_options(const char *name)
     return (spw_options){.name = name, .stack_size = STACK_SIZE, .on_reject = log_refusal};
 }
 
-/* For a task that never ran: whether it had been let in, rather than refused on arrival. */
-static bool ended_while_waiting(const spw_result *result)
+bool dispatcher_ended_while_waiting(const spw_result *result)
 {
     return result->outcome == SPW_EXPIRED || result->outcome == SPW_CANCELLED ||
            result->reason == SPW_REASON_BLOCK_TIMEOUT || result->reason == SPW_REASON_DISPLACED ||
@@ -62,7 +61,7 @@ void dispatcher_record_timing(const spw_task *task)
     if (result->placement != SPW_NOT_RUN) {
         histogram_record(&self->queue_wait, result->started_at - result->submitted_at);
         histogram_record(&self->run_time, result->ended_at - result->started_at);
-    } else if (ended_while_waiting(result)) {
+    } else if (dispatcher_ended_while_waiting(result)) {
         /* Such tasks have usually waited the longest of all. */
         histogram_record(&self->queue_wait, result->ended_at - result->submitted_at);
     }

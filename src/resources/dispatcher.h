@@ -76,6 +76,9 @@ static inline live_dispatcher *as_dispatcher(resource *self)
 /* What every dispatcher in the server is created with, a probe's private ones included. */
 spw_options dispatcher_options(const char *name);
 
+/* For a task that never ran: whether it had been let in, rather than refused on arrival. */
+bool dispatcher_ended_while_waiting(const spw_result *result);
+
 /* Any thread. Adds an ended task to the histograms of the live dispatcher that had it. */
 void dispatcher_record_timing(const spw_task *task);
 

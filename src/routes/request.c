@@ -45,6 +45,7 @@ typedef struct request {
     const topology *topology; /* held through the execution's environment */
     route_config route;
     route_origin origin;
+    route_meter *meter;      /* the topology's; NULL if there was no memory for it */
     http_exchange *exchange; /* valid until it is ANSWERED */
     int64_t arrived_at;
     loop_timer deadline;
@@ -67,9 +68,20 @@ static spw_dispatcher *default_dispatcher(const request *self)
     return topology_dispatcher(held, held->config->default_dispatcher)->dispatcher;
 }
 
-static void send_reply(node *server, http_exchange *exchange, route_origin origin,
-                       const report *verdict)
+static void count_reply(route_meter *meter, const report *verdict, int64_t arrived_at)
 {
+    meter->replies[verdict->reason]++;
+    if (!verdict->reason && verdict->ran) {
+        meter->degraded += verdict->degraded_by != REASON_NONE;
+        latencies_record(&meter->successes, verdict->ran->ended_at - arrived_at);
+    }
+}
+
+static void send_reply(node *server, http_exchange *exchange, route_origin origin,
+                       route_meter *meter, const report *verdict)
+{
+    if (meter)
+        count_reply(meter, verdict, http_arrival(exchange));
     if (server->journal.capacity && origin != ROUTE_HEALTH)
         journal_record(&server->journal, exchange, report_status(verdict), verdict->reason);
     report_send(verdict, server, exchange);
@@ -77,7 +89,7 @@ static void send_reply(node *server, http_exchange *exchange, route_origin origi
 
 static void answer(request *self, const report *verdict)
 {
-    send_reply(self->node, self->exchange, self->origin, verdict);
+    send_reply(self->node, self->exchange, self->origin, self->meter, verdict);
     self->state = ANSWERED;
 }
 
@@ -246,6 +258,8 @@ static bool conclude(request *self)
     const spw_result *result = &self->execution.task.result;
     if (result->placement != SPW_NOT_RUN)
         execution_count_waste(&self->execution);
+    if (self->meter && !self->refusal.reason)
+        route_meter_add_task(self->meter, &self->execution, &target_of(self)->resource);
     if (self->state != ANSWERED) {
         report verdict = report_on_task(self);
         if (may_fall_back(self, &verdict)) {
@@ -360,18 +374,32 @@ static request *create_request(node *server, http_exchange *exchange, const rout
     return self;
 }
 
+static route_meter *meter_for(topology *current, const route_config *route, route_origin origin)
+{
+    const config *settings = current->config;
+    if (origin == ROUTE_CONFIGURED)
+        return topology_meter(current, (size_t)(route - settings->routes));
+    return topology_meter(current, origin == ROUTE_HEALTH
+                                       ? health_meter_index(settings)
+                                       : dispatch_meter_index(settings, route->dispatcher));
+}
+
 void request_serve(node *server, http_exchange *exchange, const route_config *route,
                    route_origin origin, uint64_t random)
 {
     server->requests += origin != ROUTE_HEALTH;
+    route_meter *meter = meter_for(server->topologies.current, route, origin);
+    if (meter)
+        meter->requests++;
     spw_reason refusal = node_admit(server);
     request *self = refusal ? NULL : create_request(server, exchange, route, origin, random);
     if (!self) {
         report verdict = reject(topology_dispatcher(server->topologies.current, route->dispatcher),
                                 refusal ? refusal : SPW_REASON_SERVER_BUSY);
-        send_reply(server, exchange, origin, &verdict);
+        send_reply(server, exchange, origin, meter, &verdict);
         return;
     }
+    self->meter = meter;
     offer(self, target_of(self)->dispatcher);
     if (self->state == REFUSED && conclude(self))
         return;

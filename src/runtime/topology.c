@@ -2,12 +2,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* How much work that no client waits for a node accepts, beyond maxWaiting. */
 enum { UNATTENDED_WORK_MAX = 100000 };
 
 static void free_topology(topology *self)
 {
+    for (size_t i = 0; self->meters && i < meter_count(self->config); i++)
+        route_meter_release(self->meters[i]);
+    free(self->meters);
     config_free(self->config);
     free(self->environment.resources);
     free(self->arrivals);
@@ -32,17 +36,42 @@ static topology *create_topology(topology_set *set, config *settings)
         .work_max = settings->server.max_waiting + UNATTENDED_WORK_MAX,
     };
     self->arrivals = calloc(settings->route_count + 1, sizeof *self->arrivals);
+    self->meters = calloc(meter_count(settings), sizeof(route_meter *));
     self->generation = set->current ? set->current->generation + 1 : 1;
-    if (self->environment.resources && self->arrivals)
+    if (self->environment.resources && self->arrivals && self->meters)
         return self;
     free_topology(self);
     return NULL;
+}
+
+route_meter *topology_meter(topology *self, size_t index)
+{
+    if (!self->meters[index] && (self->meters[index] = calloc(1, sizeof(route_meter))))
+        self->meters[index]->owners = 1;
+    return self->meters[index];
+}
+
+/* A meter points at resources, so it is kept only while they are all the same. */
+static void share_meters(topology *self, const topology *previous)
+{
+    const config *now = self->config, *before = previous->config;
+    if (now->resources.count != before->resources.count ||
+        memcmp(self->environment.resources, previous->environment.resources,
+               now->resources.count * sizeof(resource *)) != 0)
+        return;
+    for (size_t i = 0; i < meter_count(now); i++) {
+        size_t old = i < now->route_count ? config_find_route(before, now->routes[i].path)
+                                          : i - now->route_count + before->route_count;
+        if (old != NOT_FOUND && (self->meters[i] = previous->meters[old]))
+            self->meters[i]->owners++;
+    }
 }
 
 /* A reload or a patch starts neither the warm-up nor each route's random draws again. */
 static void carry_over(topology *self, const topology *previous)
 {
     self->environment.started_at = previous->environment.started_at;
+    share_meters(self, previous);
     if (self->config->server.seed != previous->config->server.seed)
         return;
     for (size_t i = 0; i < self->config->route_count; i++) {

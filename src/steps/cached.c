@@ -27,7 +27,9 @@ static bool run(const step *base, execution *context)
         .key = random_next(&context->random) % ((const cached *)base)->cache.keys,
         .parker = &context->parker,
     };
+    int64_t began = spw_now();
     cache_result result = cache_look_up(cache, &lookup);
+    execution_note_wait(context, cache, spw_now() - began, REASON_NONE);
     if (result != CACHE_MISS)
         return result == CACHE_HIT;
     bool succeeded = execution_run(context, base->work);

@@ -14,7 +14,10 @@ pg_connection *connection_acquire(const step *self, execution *context)
     resource *pool = execution_resource(context, self);
     pg_connection *connection;
     pg_message message;
-    reason why = pool_acquire(pool, &context->parker, &connection, &context->pool_wait, &message);
+    int64_t waited = 0;
+    reason why = pool_acquire(pool, &context->parker, &connection, &waited, &message);
+    context->pool_wait += waited;
+    execution_note_wait(context, pool, waited, why);
     return execution_check(context, why, pool, message.text) ? connection : NULL;
 }
 

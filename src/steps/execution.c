@@ -28,6 +28,20 @@ bool execution_check(execution *self, reason why, const resource *culprit, const
     return false;
 }
 
+void execution_note_wait(execution *self, const resource *at, int64_t time, reason why)
+{
+    size_t index = 0;
+    while (index < self->wait_count && self->waits[index].at != at)
+        index++;
+    if (index == EXECUTION_WAITS_MAX)
+        return;
+    if (index == self->wait_count)
+        self->waits[self->wait_count++] = (resource_wait){.at = at};
+    self->waits[index].time += time;
+    if (why != REASON_NONE && why != REASON_INTERRUPTED)
+        self->waits[index].failure = why;
+}
+
 /* A child that ran has recorded its own failure, and one that was stopped needs none. */
 bool execution_fail_for_child(execution *self, const spw_result *child)
 {
@@ -92,6 +106,7 @@ void execution_restart(execution *self, const step *work)
 {
     self->work = work;
     self->pool_wait = self->dependency_wait = 0;
+    self->wait_count = 0;
     self->failure.reason = self->degraded_by = REASON_NONE;
     prepare_task(self, &self->task, run_main_task);
     self->task.detached = true;
@@ -174,6 +189,15 @@ static bool run_called_task(spw_task *task)
     return run_in_task(task->data, task, CONTAINER_OF(task, called_task, task)->work);
 }
 
+static void note_queue_wait(execution *self, spw_dispatcher *dispatcher, const spw_result *child)
+{
+    const live_dispatcher *callee = spw_context(dispatcher);
+    bool ran = child->placement != SPW_NOT_RUN;
+    execution_note_wait(self, &callee->resource,
+                        (ran ? child->started_at : child->ended_at) - child->submitted_at,
+                        ran ? REASON_NONE : reason_from_dispatcher(child->reason));
+}
+
 bool execution_call(execution *self, spw_dispatcher *dispatcher, const step *work)
 {
     called_task child = {.work = work};
@@ -192,6 +216,7 @@ bool execution_call(execution *self, spw_dispatcher *dispatcher, const step *wor
 
     self->connections = connections;
     dispatcher_record_timing(&child.task);
+    note_queue_wait(self, dispatcher, &child.task.result);
     return outcome == SPW_COMPLETED || execution_fail_for_child(self, &child.task.result);
 }
 

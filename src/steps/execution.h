@@ -18,6 +18,15 @@ typedef struct {
     char message[200];
 } step_failure;
 
+/* All that an execution waited at one resource: for a connection, a lock, an answer or a thread. */
+typedef struct {
+    const resource *at;
+    int64_t time;
+    reason failure; /* the last, even if a step recovered from it */
+} resource_wait;
+
+enum { EXECUTION_WAITS_MAX = 8 };
+
 /* spw_cancel or spw_expire. */
 typedef bool task_stopper(spw_task *task);
 
@@ -42,6 +51,8 @@ struct execution {
     const struct held_connection *connections; /* those that the running task holds */
     bool step_began;                           /* from here on, a retry could repeat an effect */
     int64_t pool_wait, dependency_wait;
+    size_t wait_count;
+    resource_wait waits[EXECUTION_WAITS_MAX];
     reason degraded_by; /* a failure that a step recovered from, as onFailure does */
     step_failure failure;
 };
@@ -78,6 +89,9 @@ static inline int64_t execution_draw(execution *self, const distribution *time)
 /* Records why a step failed, unless that is REASON_NONE or REASON_INTERRUPTED. Returns whether it
  * is REASON_NONE. `culprit` and `message` may be NULL. */
 bool execution_check(execution *self, reason why, const resource *culprit, const char *message);
+
+/* Records a wait and how it ended. Past EXECUTION_WAITS_MAX resources, it counts as work. */
+void execution_note_wait(execution *self, const resource *at, int64_t time, reason why);
 
 /* Records why a child task did not complete. Returns false. */
 bool execution_fail_for_child(execution *self, const spw_result *child);

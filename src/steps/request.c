@@ -61,7 +61,9 @@ static bool run(const step *base, execution *context)
     };
     int64_t began = spw_now();
     reason why = dependency_call(as_dependency(target), &call);
-    context->dependency_wait += spw_now() - began;
+    int64_t waited = spw_now() - began;
+    context->dependency_wait += waited;
+    execution_note_wait(context, target, waited, why);
     context->step_began |= call.sent;
 
     if (why == REASON_NONE || why == REASON_INTERRUPTED)

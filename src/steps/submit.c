@@ -51,6 +51,8 @@ static bool run(const step *self, execution *context)
     spw_outcome outcome = execution_submit(context, target, &child->execution);
     bool succeeded =
         outcome != SPW_REJECTED || execution_fail_for_child(context, &child->execution.task.result);
+    if (outcome == SPW_REJECTED)
+        execution_note_wait(context, execution_resource(context, self), 0, context->failure.reason);
     context->step_began |= succeeded && outcome != SPW_DISCARDED;
     release(child);
     return succeeded && !parker_is_interrupted(&context->parker);

@@ -21,7 +21,9 @@ static bool resolve(step *base, work_reader reader, const key_path *at)
 static bool run(const step *base, execution *context)
 {
     resource *lock = execution_resource(context, base);
+    int64_t began = spw_now();
     reason why = lock_acquire(lock, &context->parker, ((const with_lock *)base)->lock.timeout);
+    execution_note_wait(context, lock, spw_now() - began, why);
     if (!execution_check(context, why, lock, NULL))
         return false;
     bool succeeded = execution_run(context, base->work);

@@ -124,3 +124,22 @@ def test_a_bad_order_starts_nothing(guarded, order, message):
     reply = guarded.post("/admin/load", order, token)
     assert reply.status == 400 and message in reply.json()["detail"]
     assert guarded.get("/admin/load", token).json()["loads"] == []
+
+
+def test_the_tally_tells_apart_degraded_replies_and_refusals_by_the_caller(serve):
+    node = serve({"dispatchers": {"default-dispatcher": {"threads": 1, "queue": 0}},
+                  "dependencies": {"pay": {"latency": "20ms", "errors": "100%"}},
+                  "routes": {"/pay": {"work": [{"request": {"dependency": "pay",
+                                                            "onFailure": []}}]}}})
+    start(node, route="/pay", burst=1)
+    load = last_load(node, running=False)
+    assert load["replies"] == [
+        {"status": 200, "reason": None, "degradedBy": "dependency-failed", "count": 1}]
+    assert load["mean"]["dependencyMs"] >= 20 and load["mean"]["poolMs"] == 0
+
+    start(node, route="/dispatch/lab-blocking-dispatcher?hold=true", burst=5)
+    assert last_load(node, requests=5, open=4, mean=None)["replies"] == [
+        {"status": 503, "reason": "queue-full", "refusedBy": "default-dispatcher", "count": 1}]
+    node.post("/admin/release")
+    assert {"status": 200, "reason": None, "placement": "caller-runs", "count": 1} in last_load(
+        node, running=False)["replies"]

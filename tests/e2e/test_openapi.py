@@ -128,6 +128,7 @@ EXCHANGES = [
     ("PATCH /admin/dependencies/pay", 200, {"latency": "1ms"}),
     ("GET /pays", 500), ("GET /recovers", 200),
     ("POST /admin/load", 200, {"route": "/health", "burst": 2}), ("POST /admin/load", 400, {}),
+    ("GET /admin/routes", 200), ("GET /admin/routes?route=/pays", 200),
     ("GET /admin/load", 200), ("DELETE /admin/load", 200), ("DELETE /admin/load?id=99", 404),
     *((f"{method.upper()} /dispatch/tiny?pgSleep=1ms", 200) for method in sorted(METHODS)),
     ("GET /dispatch/tiny?sleep=soon", 400), ("GET /dispatch/nothing", 404),
