@@ -197,8 +197,8 @@ def test_a_paused_service_is_restarted_and_retries_multiply_down_the_tiers(tmp_p
 
 
 @on_both_clocks
-def test_a_cycle_of_services_ends_by_its_deadlines(here, clock):
-    _, printed = here("""
+def test_a_cycle_of_services_ends_by_its_deadlines(tmp_path, launch, clock):
+    lab = launch(LAB, *arguments(tmp_path, """
         config: &calls
           dependencies: {echo: {}}
           routes: {/a: {deadline: 200ms, work: [{request: {dependency: echo, path: /a}}]}}
@@ -207,8 +207,9 @@ def test_a_cycle_of_services_ends_by_its_deadlines(here, clock):
         expect:
           - {measure: failed, equals: 1}
           - {state: dispatchers.default-dispatcher.running, service: echo, equals: 0}
-    """, *clock)
-    assert printed.out.endswith("2 passed, 0 failed\n"), printed
+    """, *clock))
+    assert lab.exit_status() == 0, lab.output()
+    assert lab.output().endswith("2 passed, 0 failed\n")
 
 
 def test_a_simulation_gives_the_same_bytes_and_shows_the_breaker(tmp_path, here):
