@@ -20,9 +20,9 @@ build/fuzz/%: override CC := clang
 torture: ## Run the four long suites below, one after another
 	@for part in $(TORTURE_PARTS); do $(MAKE) --no-print-directory $$part || exit; done
 
-torture-tests: ## Run the tests marked torture: the soak and the longer shortage sweeps
+torture-tests: ## Run the tests marked torture: the soak, the random simulations and other long ones
 	@$(call install_packages,test)
-	@$(MAKE) $(SUBMAKE_FLAGS) $(TEST_BUILDS)
+	@$(MAKE) $(SUBMAKE_FLAGS) $(TEST_BUILDS) simdev
 	$(PYTEST) -m torture tests
 
 fuzz: ## Fuzz config, queries and scripts (FUZZ_SECONDS=60 each)

@@ -5,7 +5,7 @@ import math
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -43,11 +43,12 @@ LIMITS = {
 
 
 def measure(plan: Plan) -> Iterator[Table]:
-    results = plan.interleave({
+    contestants: dict[str, Callable[[], Run]] = {
         "spillway-lab run --simulate": partial(simulate, MODEL),
         "SimPy": simpy,
         "ten times as long": partial(simulate, MODEL._replace(seconds=10 * SECONDS)),
-    })
+    }
+    results = plan.interleave(contestants)
     ours, theirs, longer = results.values()
     if not math.isclose(ours[0].p99, theirs[0].p99, rel_tol=0.02):
         raise RunError(f"the models disagree: p99 is {ours[0].p99} here, {theirs[0].p99} in SimPy")

@@ -15,11 +15,15 @@ typedef struct loop_timer {
     void (*on_due)(struct loop_timer *timer);
     int64_t due;
     uint64_t sequence; /* 0 while the timer is in no heap */
+#ifdef SPILLWAY_SIMULATED
+    /* There, all loops share one wheel of timers. */
+    struct event_loop *loop;
+    struct timer_link {
+        struct timer_link *next, *previous;
+    } link;
+#endif
     struct loop_timer *first_child, *next_sibling;
     struct loop_timer *previous; /* the sibling before it or, for a first child, the parent */
-#ifdef SPILLWAY_SIMULATED
-    struct event_loop *loop; /* there, all loops share one queue */
-#endif
 } loop_timer;
 
 /* Zero it to start. */

@@ -40,8 +40,7 @@ static void begin_try(forward *self)
         return;
     }
     self->tries++;
-    self->upstream =
-        network_send(self->tried->port, &self->client->request, on_upstream_reply, self);
+    self->upstream = network_forward(self->tried->port, self->client, on_upstream_reply, self);
     bool connected = network_is_connected(self->upstream);
     loop_timer_start(owner->loop, &self->timer,
                      spw_now() + (connected ? owner->reply_timeout : owner->connect_timeout));

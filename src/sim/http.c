@@ -1,8 +1,8 @@
 /* http/http.h on the simulated network. */
 #include "player/output.h"
 #include "sim/network.h"
+#include "sim/target.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,40 +18,9 @@ struct http_server {
     struct exchange_list deferred;
 };
 
-/* Undoes percent-encoding, in place. */
-static char *decode(char *text, bool plus_is_space)
-{
-    char *out = text;
-    for (const char *in = text; *in; in++) {
-        if (*in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2])) {
-            *out++ = (char)strtol((char[]){in[1], in[2], '\0'}, NULL, 16);
-            in += 2;
-        } else {
-            *out++ = (char)(*in == '+' && plus_is_space ? ' ' : *in);
-        }
-    }
-    *out = '\0';
-    return text;
-}
-
-/* The exchange has its own copy of the target, which is cut in two where it lies. */
-static void split_target(http_exchange *exchange)
-{
-    char *path = (char *)exchange->request.target;
-    char *end = path;
-    bool encoded = false;
-    for (; *end && *end != '?'; end++)
-        encoded |= *end == '%';
-    exchange->query = *end ? end + 1 : end;
-    *end = '\0';
-    if (encoded)
-        decode(path, false);
-}
-
 static void on_request(void *context, http_exchange *exchange)
 {
     http_server *server = exchange->server = context;
-    split_target(exchange);
     if (server->counters.connections++ < server->settings.max_connections)
         server->handler(server->context, exchange);
     else
@@ -155,7 +124,7 @@ void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor
     for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
         char *name = strsep(&value, "=");
         if ((*name || value) &&
-            !visit(context, decode(name, true), value ? decode(value, true) : ""))
+            !visit(context, target_decode(name, true), value ? target_decode(value, true) : ""))
             break;
     }
     free(copy);

@@ -4,12 +4,15 @@
 
 #include <limits.h>
 #include <malloc.h>
+#include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 /* What a worker usually touches of its stack, and its share of the page tables. */
 enum { BYTES_A_STACK = 8500 };
+enum { HEAP_STEP = 64 * 1024 * 1024 };
 
-static const char *heap_start;
+static char *heap_start;
 
 void memory_init(void)
 {
@@ -17,6 +20,13 @@ void memory_init(void)
     mallopt(M_MMAP_MAX, 0);
     mallopt(M_TRIM_THRESHOLD, INT_MAX);
     heap_start = sbrk(0);
+
+    /* The nodes' own structures come first, and every request touches many of them. Huge pages
+     * spare a large fleet most of the misses in the processor's table of pages. */
+    mallopt(M_TOP_PAD, HEAP_STEP);
+    void *volatile grown = malloc(HEAP_STEP / 64);
+    free(grown);
+    madvise(heap_start, (size_t)((char *)sbrk(0) - heap_start), MADV_HUGEPAGE);
 }
 
 size_t memory_in_use(void)

@@ -2,6 +2,7 @@
 
 #include "player/output.h"
 #include "sim/scheduler.h"
+#include "sim/target.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -46,15 +47,16 @@ void network_stop_listening(port *self)
     self->owner = NULL;
 }
 
-/* The holders are the client, the server, and a hang-up that is on its way. */
+/* The holders are the client, the server, a reply or hang-up that is on its way, and any forwarded
+ * copy. */
 static void release(http_exchange *exchange)
 {
-    if (--exchange->holders > 0)
-        return;
-    if (exchange->response.body)
-        free(exchange->response.body);
-    TAILQ_INSERT_HEAD(&spares, exchange, link);
-    exchanges_in_use--;
+    for (; exchange && --exchange->holders == 0; exchange = exchange->original) {
+        if (exchange->response.body)
+            free(exchange->response.body);
+        TAILQ_INSERT_HEAD(&spares, exchange, link);
+        exchanges_in_use--;
+    }
 }
 
 static void leave_port(http_exchange *exchange)
@@ -73,7 +75,12 @@ static void send_back(http_exchange *exchange, const network_response *response)
     if (response->body)
         exchange->response.body =
             memcpy(allocate(response->body_length + 1, 1), response->body, response->body_length);
-    loop_timer_start(exchange->client, &exchange->reply_arrives, spw_now() + NETWORK_ROUND_TRIP);
+    exchange->holders++;
+    if (exchange->original)
+        loop_post(exchange->client, &exchange->forwarded_reply_arrives);
+    else
+        loop_timer_start(exchange->client, &exchange->reply_arrives,
+                         spw_now() + NETWORK_ROUND_TRIP);
 }
 
 void network_reply(http_exchange *exchange, const network_response *response)
@@ -84,13 +91,25 @@ void network_reply(http_exchange *exchange, const network_response *response)
     release(exchange);
 }
 
+static void deliver_reply(http_exchange *exchange)
+{
+    reply_handler *on_reply = exchange->on_reply;
+    if (on_reply) {
+        exchange->on_reply = NULL;
+        exchange->holders--;
+        on_reply(exchange->reply_context, &exchange->response);
+    }
+    release(exchange);
+}
+
 static void on_reply_arrives(loop_timer *timer)
 {
-    http_exchange *exchange = CONTAINER_OF(timer, http_exchange, reply_arrives);
-    reply_handler *on_reply = exchange->on_reply;
-    exchange->on_reply = NULL;
-    on_reply(exchange->reply_context, &exchange->response);
-    release(exchange);
+    deliver_reply(CONTAINER_OF(timer, http_exchange, reply_arrives));
+}
+
+static void on_forwarded_reply_arrives(loop_message *message)
+{
+    deliver_reply(CONTAINER_OF(message, http_exchange, forwarded_reply_arrives));
 }
 
 static void post_request(http_exchange *exchange)
@@ -139,7 +158,6 @@ static void on_hang_up_arrives(loop_message *message)
 void network_hang_up(http_exchange *exchange)
 {
     exchange->on_reply = NULL;
-    loop_timer_stop(exchange->client, &exchange->reply_arrives);
     if (exchange->state == CONNECTING) {
         network_reply(exchange, &(network_response){.result = NETWORK_RESET});
     } else if (exchange->destination) {
@@ -161,9 +179,9 @@ void network_reset(port *self)
     }
 }
 
-static const char *put_text(char **out, const char *text)
+static char *put_text(char **out, const char *text)
 {
-    const char *copy = *out;
+    char *copy = *out;
     *out = stpcpy(*out, text) + 1;
     return copy;
 }
@@ -189,7 +207,9 @@ static void copy_request(http_exchange *exchange, const network_request *request
     headers[header_count] = NULL;
     exchange->request.headers = headers;
     exchange->request.method = put_text(&out, request->method);
-    exchange->request.target = put_text(&out, request->target);
+    char *target = put_text(&out, request->target);
+    exchange->request.target = target;
+    exchange->query = target_split(target);
     exchange->request.body = request->body ? put_text(&out, request->body) : NULL;
     exchange->request.wants_body = request->wants_body;
 }
@@ -205,15 +225,14 @@ static http_exchange *take_spare(void)
     exchange = allocate(1, sizeof *exchange);
     exchange->request_arrives.on_delivery = on_request_arrives;
     exchange->hang_up_arrives.on_delivery = on_hang_up_arrives;
+    exchange->forwarded_reply_arrives.on_delivery = on_forwarded_reply_arrives;
     exchange->reply_arrives.on_due = on_reply_arrives;
     return exchange;
 }
 
-http_exchange *network_send(port *destination, const network_request *request,
-                            reply_handler *on_reply, void *context)
+static http_exchange *connect_to(port *destination, http_exchange *exchange,
+                                 reply_handler *on_reply, void *context)
 {
-    http_exchange *exchange = take_spare();
-    copy_request(exchange, request);
     exchange->on_hang_up = NULL;
     exchange->destination = destination;
     exchange->state = CONNECTING;
@@ -231,6 +250,26 @@ http_exchange *network_send(port *destination, const network_request *request,
     else
         destination->has_overflowed = true;
     return exchange;
+}
+
+http_exchange *network_send(port *destination, const network_request *request,
+                            reply_handler *on_reply, void *context)
+{
+    http_exchange *exchange = take_spare();
+    exchange->original = NULL;
+    copy_request(exchange, request);
+    return connect_to(destination, exchange, on_reply, context);
+}
+
+http_exchange *network_forward(port *destination, http_exchange *original, reply_handler *on_reply,
+                               void *context)
+{
+    http_exchange *exchange = take_spare();
+    original->holders++;
+    exchange->original = original;
+    exchange->request = original->request;
+    exchange->query = original->query;
+    return connect_to(destination, exchange, on_reply, context);
 }
 
 size_t network_exchanges_in_use(void)

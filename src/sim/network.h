@@ -56,7 +56,7 @@ typedef struct port {
 
 struct http_exchange {
     /* For the server, from on_request until its reply: */
-    network_request request;
+    network_request request;          /* its `target` has become the decoded path */
     int64_t connected_at, arrived_at; /* they differ if the server was paused */
     void *server;
     const char *query;
@@ -73,9 +73,10 @@ struct http_exchange {
     reply_handler *on_reply; /* NULL once the client has left or has its answer */
     void *reply_context;
     network_response response;
-    loop_message request_arrives, hang_up_arrives;
+    loop_message request_arrives, hang_up_arrives, forwarded_reply_arrives;
     loop_timer reply_arrives;
-    char *strings; /* the request's; the buffer is kept when the exchange is used again */
+    http_exchange *original; /* if it was forwarded: the one whose strings it borrows */
+    char *strings;           /* the request's; the buffer is kept when the exchange is used again */
     size_t strings_size;
 };
 
@@ -94,6 +95,10 @@ void network_reset(port *self);
 /* Copies the request. The exchange is the client's until on_reply is called or it hangs up. */
 http_exchange *network_send(port *destination, const network_request *request,
                             reply_handler *on_reply, void *context);
+/* The same for a balancer, which passes on a request that it has yet to answer. Its own hop takes
+ * no time. */
+http_exchange *network_forward(port *destination, http_exchange *original, reply_handler *on_reply,
+                               void *context);
 void network_hang_up(http_exchange *exchange);
 
 /* False while the server's backlog has no room for the connection. */

@@ -56,6 +56,15 @@ static inline void spw_nap(void)
 {
 }
 
+/* With one thread, an exchange need not be atomic. On x86 it is the one operation that stays locked
+ * when sim.mk has the assembler leave out the lock prefix. */
+#define __atomic_exchange_n(place, value, order)  \
+    __extension__({                               \
+        __typeof__(*(place)) replaced = *(place); \
+        *(place) = (value);                       \
+        replaced;                                 \
+    })
+
 void *spw_thread_local(void);
 void spw_thread_set_local(void *pointer);
 

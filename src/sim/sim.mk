@@ -12,7 +12,12 @@ SIMULATOR_LIBS = $(shell $(PKG_CONFIG) --silence-errors --libs jansson libcurl y
 VARIANTS += sim simdev
 # A fiber changes stacks behind the back of a processor's shadow stack, so that must stay off.
 SIMULATED := -DSPILLWAY_SIMULATED $(if $(filter x86_64,$(shell uname -m)),-fcf-protection=none)
-FLAGS_sim := $(SIMULATED) -flto=auto -fPIE
+# It has one thread, so its atomic operations need no lock. Only GNU as, on x86, has this option.
+NO_LOCKS := -Wa,-momit-lock-prefix=yes
+NO_LOCKS_IF_KNOWN = $(shell $(CC) $(NO_LOCKS) -c -x assembler /dev/null -o /dev/null 2>/dev/null \
+	&& echo $(NO_LOCKS))
+FLAGS_sim := $(SIMULATED) -O3 -flto=auto -fPIE -fno-plt -fno-math-errno -fno-tree-slp-vectorize \
+	$(NO_LOCKS_IF_KNOWN)
 # Binding a function at its first call would take kilobytes of each fiber's stack.
 LINK_sim := $(LINK_prod)
 FLAGS_simdev := $(SIMULATED) $(FLAGS_dev)

@@ -1,4 +1,4 @@
-"""Simulated runs against formulas. The seed is fixed, and the runs are long enough for tight bounds."""
+"""Simulated runs against formulas. The seed is fixed, so the bounds can be tight."""
 
 import math
 
@@ -77,7 +77,8 @@ def test_shared_cores_lose_what_processor_sharing_says_whatever_the_distribution
     for running in range(1, threads + 1):
         weights.append(weights[-1] * erlangs / min(running, cores))
     seen = measures(tmp_path, erlangs, {"threads": threads, "queue": 0}, {"cpu": time}, cores=cores)
-    assert seen["refused"] / seen["requests"] == pytest.approx(weights[-1] / sum(weights), abs=0.003)
+    refused = seen["refused"] / seen["requests"]
+    assert refused == pytest.approx(weights[-1] / sum(weights), abs=0.003)
 
 
 @pytest.mark.parametrize("cores, takes", [(1, 0.8), (2, 0.4), (16, 0.1), (None, 0.1)])
