@@ -1,0 +1,18 @@
+# The comparisons of docs/fidelity.md. Options: make fidelity FIDELITY_ARGS='twin --case cpu'
+
+TWIN_JARS := $(patsubst %,/usr/share/java/%.jar,tomcat10-embed-core typesafe-config HikariCP \
+	postgresql httpclient5 httpcore5 httpcore5-h2 slf4j-api slf4j-nop)
+
+.PHONY: fidelity
+fidelity: ## Compare simulation, real threads and a JVM service (FIDELITY_ARGS=--help)
+	@$(call install_packages,fidelity)
+	@$(MAKE) $(SUBMAKE_FLAGS) prod player sim build/fidelity/twin.jar
+	@PYTHONPATH=lab exec $(PYTHON) -m fidelity $(FIDELITY_ARGS)
+
+# The manifest names the libraries, so that `java -jar` finds them.
+build/fidelity/twin.jar: $(wildcard lab/fidelity/twin/*.java)
+	@rm -rf $(@D) && mkdir -p $(@D)/classes
+	$(call say,JAVAC) javac -Xlint:all,-path -Werror -d $(@D)/classes $^ \
+		-cp $(subst $() ,:,$(TWIN_JARS))
+	@printf '%s\n' 'Class-Path: ' $(patsubst %,'  %',$(TWIN_JARS)) >$(@D)/manifest
+	@jar --create --file $@ --manifest $(@D)/manifest --main-class Twin -C $(@D)/classes .
