@@ -7,6 +7,7 @@
 #ifndef PLAYER_CLUSTER_H
 #define PLAYER_CLUSTER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct cluster cluster;
@@ -24,6 +25,9 @@ void cluster_start_node(cluster *nodes, node_id which);
  * ends a stopped node, and SIGTERM waits for SIGCONT. The exit is reported later, never from inside
  * this call. */
 void cluster_signal_node(cluster *nodes, node_id which, int signal_number);
+
+/* Stops PostgreSQL, which ends every session, or starts it again. It runs when the player starts. */
+void cluster_run_database(cluster *nodes, bool runs);
 
 /* One value of /admin/state. True, false and null are the texts "true", "false" and "null". */
 typedef struct {

@@ -3,6 +3,7 @@
 #define PLAYER_INTERNAL_H
 
 #include "player/load.h"
+#include "player/outages.h"
 #include "player/player.h"
 #include "player/readings.h"
 #include "player/script.h"
@@ -35,6 +36,7 @@ struct player {
     size_t *first_pods; /* of each service */
     load *load;
     scripts *scripts;
+    outages outages;
     readings *readings;
     json_t *warnings, *restarts;
 };

@@ -46,7 +46,7 @@ typedef struct {
     retry_policy retry;
 } planned_client;
 
-typedef enum { HOLD, RELEASE, RETUNE, STOP, KILL, START, PAUSE } event_action;
+typedef enum { HOLD, RELEASE, RETUNE, STOP, KILL, START, PAUSE, OUTAGE } event_action;
 
 typedef struct {
     size_t index;

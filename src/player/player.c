@@ -33,6 +33,7 @@ static void end_run(loop_timer *timer)
     loop_timer_stop(self->loop, &self->reading_timer);
     call_cancel(&self->meeting);
     scripts_cancel(self->scripts);
+    outages_end(&self->outages);
     readings_cancel(self->readings);
     for (size_t i = 0; i < self->pod_count; i++)
         pod_cancel(&self->pods[i]);
@@ -113,6 +114,7 @@ static void review_phase(loop_timer *timer)
         self->phase = FINISHING;
         for (size_t i = 0; i < self->pod_count; i++)
             pod_leave_alone(&self->pods[i]);
+        outages_end(&self->outages);
         scripts_hurry(self->scripts);
     }
     if (self->phase == FINISHING && scripts_have_ended(self->scripts)) {
@@ -137,8 +139,10 @@ static void begin_playing(player *self, bool has_work)
     scripts_start(self->scripts);
     for (size_t i = 0; i < self->pod_count; i++)
         pod_supervise(&self->pods[i]);
-    if (!self->plan.rehearse)
+    if (!self->plan.rehearse) {
+        outages_start(&self->outages, self);
         load_start(self->load);
+    }
     after_playing_reading(self, has_work);
     player_review(self);
 }

@@ -38,7 +38,7 @@ struct scripts {
 
 static bool concerns(const script *self, const planned_event *event)
 {
-    return event->service == self->node->id.service &&
+    return event->action != OUTAGE && event->service == self->node->id.service &&
            (event->node == EVERY || event->node == self->node->id.node);
 }
 

@@ -2,6 +2,7 @@
 
 #include "player/output.h"
 #include "sim/balancer.h"
+#include "sim/database.h"
 #include "sim/figures.h"
 #include "sim/machine.h"
 #include "sim/refusals.h"
@@ -57,6 +58,12 @@ void cluster_start_node(cluster *nodes, node_id which)
 void cluster_signal_node(cluster *nodes, node_id which, int signal_number)
 {
     machine_signal(&member_of(nodes, which)->machine, signal_number);
+}
+
+void cluster_run_database(cluster *nodes, bool runs)
+{
+    (void)nodes;
+    database_run(runs);
 }
 
 const cluster_figure *cluster_find_figure(cluster *nodes, size_t service, const char *const *keys,

@@ -1,7 +1,7 @@
 /*
  * A query takes the time that it is given, however many others run. What is modelled is what a pool
- * can notice: the limit on sessions, the time to open one, statement_timeout, and the delay before
- * the server sees that a query's client has gone.
+ * can notice: the limit on sessions, the time to open one, statement_timeout, the delay before
+ * the server sees that a query's client has gone, and outages.
  */
 #include "sim/database.h"
 
@@ -18,8 +18,11 @@
 /* The client_connection_check_interval that a real session sets. */
 #define CHECK_INTERVAL (50 * SPW_MILLISECOND)
 
-typedef struct {
+typedef struct session {
     pg_connection slot;
+    LIST_ENTRY(session) link; /* among the live sessions, while it is open and not ended */
+    bool is_ended;            /* by an outage, of which its client may not know yet */
+    parker *waiter;           /* while a query runs */
     int64_t query_began_at, query_ends_at;
     int64_t closed_at; /* when the server closes its side, once the session is CLOSING */
 } session;
@@ -27,7 +30,10 @@ typedef struct {
 static struct {
     event_loop *loop;
     uint32_t max_connections;
+    bool is_down;
+    LIST_HEAD(, session) live;
     uint32_t open_sessions;
+    uint32_t ended_sessions;    /* the part of open_sessions that an outage has ended */
     uint32_t abandoned_queries; /* each still has its place among max_connections */
 } server;
 
@@ -35,6 +41,19 @@ void database_start(event_loop *loop, uint32_t max_connections)
 {
     server.loop = loop;
     server.max_connections = max_connections;
+}
+
+void database_run(bool runs)
+{
+    server.is_down = !runs;
+    for (session *each; server.is_down && (each = LIST_FIRST(&server.live));) {
+        LIST_REMOVE(each, link);
+        server.ended_sessions++;
+        each->is_ended = true;
+        each->query_ends_at = MIN(each->query_ends_at, spw_now());
+        if (each->waiter)
+            parker_notify(each->waiter);
+    }
 }
 
 uint32_t database_open_sessions(void)
@@ -67,7 +86,7 @@ void pg_connection_destroy(pg_connection *connection)
 
 bool pg_connection_is_reusable(const pg_connection *connection)
 {
-    return connection->state == SESSION_OPEN;
+    return connection->state == SESSION_OPEN && !session_of((pg_connection *)connection)->is_ended;
 }
 
 static void on_abandoned_query_ended(loop_timer *timer)
@@ -86,6 +105,10 @@ void pg_connection_begin_closing(pg_connection *connection)
     connection->state = SESSION_CLOSING;
     self->closed_at = MIN(self->query_ends_at, next_check);
     server.open_sessions--;
+    if (self->is_ended)
+        server.ended_sessions--;
+    else
+        LIST_REMOVE(self, link);
     if (self->closed_at > now) {
         loop_timer *end = allocate(1, sizeof *end);
         end->on_due = on_abandoned_query_ended;
@@ -100,14 +123,18 @@ void pg_connection_drop(pg_connection *connection)
     connection->state = SESSION_NONE;
 }
 
-/* As a real session does, an interrupted wait goes on for as long as a new session would take. */
-static bool await_server(parker *waiter, int64_t answers_at)
+/* As a real session does, an interrupted wait goes on for as long as a new session would take.
+ * An outage brings `answers_at` forward, and notifies the waiter. */
+static bool await_server(parker *waiter, const int64_t *answers_at)
 {
-    if (parker_sleep(waiter, answers_at - spw_now()))
+    park_result result;
+    while ((result = parker_wait(waiter, *answers_at)) == PARK_READY) {
+    }
+    if (result == PARK_TIMED_OUT)
         return true;
     int64_t gives_up_at = spw_now() + CONNECT_TIME;
-    fiber_suspend(MIN(answers_at, gives_up_at));
-    return answers_at <= gives_up_at;
+    fiber_suspend(MIN(*answers_at, gives_up_at));
+    return *answers_at <= gives_up_at;
 }
 
 reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_settings *settings,
@@ -116,17 +143,23 @@ reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_
     (void)application_name;
     int64_t deadline = MIN(spw_now() + settings->connect_timeout, limit);
     pg_connection_begin_closing(connection);
-    int64_t opens_at = MAX(spw_now(), session_of(connection)->closed_at) + CONNECT_TIME;
-    if (!await_server(waiter, MIN(opens_at, deadline)))
+    session *self = session_of(connection);
+    int64_t opens_at = MAX(spw_now(), self->closed_at) + (server.is_down ? 0 : CONNECT_TIME);
+    if (!await_server(waiter, &(int64_t){MIN(opens_at, deadline)}))
         return REASON_INTERRUPTED;
     if (opens_at > deadline)
         return pg_fail(error, REASON_DATABASE_UNAVAILABLE, "it did not answer in time");
 
     connection->state = SESSION_NONE;
-    if (server.open_sessions + server.abandoned_queries >= server.max_connections)
+    if (server.is_down)
+        return pg_fail(error, REASON_DATABASE_UNAVAILABLE, "it refused the connection");
+    uint32_t taken = server.open_sessions - server.ended_sessions + server.abandoned_queries;
+    if (taken >= server.max_connections)
         return pg_fail(error, REASON_DATABASE_UNAVAILABLE, "it has no free connection slots");
     connection->state = SESSION_OPEN;
-    session_of(connection)->query_ends_at = 0;
+    self->query_ends_at = 0;
+    self->is_ended = false;
+    LIST_INSERT_HEAD(&server.live, self, link);
     server.open_sessions++;
     return REASON_NONE;
 }
@@ -135,11 +168,17 @@ reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_
 {
     session *self = session_of(connection);
     result->text[0] = '\0';
+    if (self->is_ended)
+        duration = 0;
     self->query_began_at = spw_now();
     self->query_ends_at = spw_now() + MIN(duration, connection->statement_timeout);
-    if (!await_server(waiter, self->query_ends_at)) {
+    self->waiter = waiter;
+    bool answered = await_server(waiter, &self->query_ends_at);
+    self->waiter = NULL;
+    if (!answered || self->is_ended) {
         pg_connection_begin_closing(connection);
-        return REASON_INTERRUPTED;
+        return answered ? pg_fail(result, REASON_CONNECTION_LOST, "the database has shut down")
+                        : REASON_INTERRUPTED;
     }
     if (duration > connection->statement_timeout)
         return pg_fail(result, REASON_SQL_ERROR, "the statement ran past statementTimeout");

@@ -28,6 +28,7 @@ class Deployment:
     places: Sequence[Json]
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     nodes: Mapping[tuple[int, int], Node] = field(default_factory=dict)
+    database: Postgres | None = None
 
     def __post_init__(self) -> None:
         self._states = dict.fromkeys(self.nodes, "listening")
@@ -38,6 +39,12 @@ class Deployment:
 
     def signal(self, key: tuple[int, int], name: str) -> None:
         self.nodes[key].send_signal(signal.Signals[f"SIG{name}"])
+
+    def run_database(self, runs: bool) -> None:
+        if self.database and runs:
+            self.database.start()
+        elif self.database:
+            self.database.stop()
 
     def changes(self) -> Iterator[Json]:
         """The lines that tell the engine which nodes have begun to listen, or have exited."""
@@ -56,7 +63,7 @@ class Deployment:
 def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deployment]:
     token = secrets.token_hex(16)
     with ExitStack() as running:
-        database_url = _start_database(variant.database, running) if with_database else None
+        database = _start_database(variant.database, running) if with_database else None
         # Services may call each other in a cycle, so all have an address before any starts.
         fronts = {
             service.name: Address(*running.enter_context(reserve(Address())).getsockname())
@@ -71,7 +78,7 @@ def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deploymen
                 node = Node(
                     service.wired_config(urls),
                     name=name,
-                    database_url=database_url,
+                    database_url=database.url if database else None,
                     env={TOKEN_VARIABLE: token},
                     listen=Address() if service.balancer or number else fronts[service.name],
                 )
@@ -83,10 +90,10 @@ def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deploymen
                 kind, options = service.balancer
                 running.enter_context(BALANCERS[kind](nodes, options, listen=fronts[service.name]))
             places.append(_place(urls[service.name], {node.name: node.url for node in nodes}))
-        yield Deployment(places, token, owned)
+        yield Deployment(places, token, owned, database)
 
 
-def _start_database(database: Database, running: ExitStack) -> str:
+def _start_database(database: Database, running: ExitStack) -> Postgres:
     postgres = running.enter_context(Postgres(database.max_connections))
     try:
         postgres.set_up(database.setup)
@@ -94,7 +101,7 @@ def _start_database(database: Database, running: ExitStack) -> str:
         # The lines after the first quote the statement, which may hold a password.
         problem = str(error).splitlines()[0].rpartition("ERROR:  ")[2]
         raise BadField(("database", "setup"), problem) from None
-    return postgres.url
+    return postgres
 
 
 def simulated_deployment(variant: Variant) -> Deployment:

@@ -69,6 +69,8 @@ def _converse(
                     deployment.start((line["service"], line["node"]))
                 case "signal":
                     deployment.signal((line["service"], line["node"]), line["signal"])
+                case "database":
+                    deployment.run_database(line["runs"])
                 case "progress" if on_progress:
                     on_progress(line["at"], line["outcomes"])
 

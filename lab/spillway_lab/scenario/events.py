@@ -12,7 +12,7 @@ MAX_HELD = 4096
 MAX_FOR = 24 * 3600
 
 _STARTS_AND_STOPS = ("stop", "kill", "start")
-PROCESS_ACTIONS = (*_STARTS_AND_STOPS, "pause")
+PROCESS_ACTIONS = (*_STARTS_AND_STOPS, "pause", "outage")
 SECTION_OF_KIND = {"dispatcher": "dispatchers", "pool": "pools", "dependency": "dependencies"}
 _EXAMPLE_SETTINGS = {
     "dispatcher": "{threads: 8}", "pool": "{size: 10}", "dependency": "{latency: 1s}",
@@ -23,6 +23,7 @@ _KEYS_OF_ACTION = {
     "release": (),
     "retune": (*SECTION_OF_KIND, "settings", "for"),
     "pause": ("for",),
+    "outage": ("for",),
 } | {action: () for action in _STARTS_AND_STOPS}
 
 
@@ -78,8 +79,10 @@ def _check_order(events: Sequence[Event], service: Service) -> None:
 def _event(field: Field, services: Sequence[Service], duration: float) -> Event:
     field.allow(*_COMMON_KEYS, *SECTION_OF_KIND, "tasks", "settings", "for")
     action = field["action"].required("release").choice(_KEYS_OF_ACTION)
+    # All the nodes of all the services share one database.
+    common_keys = ("at", "action") if action == "outage" else _COMMON_KEYS
     for key, value in field.entries().items():
-        if key not in (*_COMMON_KEYS, *_KEYS_OF_ACTION[action]):
+        if key not in (*common_keys, *_KEYS_OF_ACTION[action]):
             raise value.error(f"means nothing to {action}; remove it")
     kind, *other_kinds = [each for each in SECTION_OF_KIND if field[each]] or ["dispatcher"]
     if other_kinds:

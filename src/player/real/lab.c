@@ -29,6 +29,12 @@ void cluster_signal_node(cluster *nodes, node_id which, int signal_number)
     output_line("signal", line);
 }
 
+void cluster_run_database(cluster *nodes, bool runs)
+{
+    (void)nodes;
+    output_line("database", json_pack("{sb}", "runs", runs));
+}
+
 /* Another process's figures can only be had over HTTP. */
 const cluster_figure *cluster_find_figure(cluster *nodes, size_t service, const char *const *keys,
                                           size_t key_count)

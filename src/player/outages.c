@@ -1,0 +1,46 @@
+#include "player/outages.h"
+
+#include "player/internal.h"
+
+#include <sys/param.h>
+
+static void set_down(outages *self, bool is_down)
+{
+    if (self->is_down != is_down)
+        cluster_run_database(self->player->cluster, !is_down);
+    self->is_down = is_down;
+}
+
+static void review(loop_timer *timer)
+{
+    outages *self = CONTAINER_OF(timer, outages, timer);
+    const player *owner = self->player;
+    int64_t now = spw_now() - owner->origin;
+    int64_t next_change = SPW_FOREVER;
+    bool is_down = false;
+    for (size_t i = 0; i < owner->plan.event_count; i++) {
+        const planned_event *event = &owner->plan.events[i];
+        int64_t end = spw_deadline(event->at, event->lasts);
+        if (event->action != OUTAGE || now >= end)
+            continue;
+        is_down |= event->at <= now;
+        next_change = MIN(next_change, event->at <= now ? end : event->at);
+    }
+    set_down(self, is_down);
+    if (next_change != SPW_FOREVER)
+        loop_timer_start(owner->loop, timer, owner->origin + next_change);
+}
+
+void outages_start(outages *self, player *owner)
+{
+    *self = (outages){.player = owner, .timer.on_due = review};
+    review(&self->timer);
+}
+
+void outages_end(outages *self)
+{
+    if (!self->player)
+        return;
+    loop_timer_stop(self->player->loop, &self->timer);
+    set_down(self, false);
+}
