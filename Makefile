@@ -70,7 +70,7 @@ lab: ## Install what lab/spillway-lab needs, and build the server for it
 	@$(call install_packages,run haproxy nginx lab)
 	@$(MAKE) $(SUBMAKE_FLAGS) prod player sim
 
-include $(wildcard src/*/*.mk tests/*.mk lab/bench/*.mk packaging/*.mk)
+include $(wildcard src/*/*.mk tests/*.mk lab/*/*.mk packaging/*.mk)
 
 # build/VARIANT/flags changes only when the command line does, so a new CC or CFLAGS rebuilds.
 define variant_rules
@@ -122,7 +122,7 @@ lint-other:
 	NODE_PATH=/usr/share/nodejs /usr/bin/eslint --no-eslintrc -c .ci/eslint.yml \
 		$(call sources,src lab,*.js)
 	javac -Xlint:all,-path -Werror -d build/lint $(call sources,lab tests/jdk,*.java) \
-		-cp /usr/share/java/typesafe-config.jar:/usr/share/java/tomcat10-embed-core.jar
+		-cp $(TWIN_CLASS_PATH)
 
 format: ## Format the C sources in place
 	clang-format -i $(C_FILES)

@@ -2,6 +2,7 @@
 
 TWIN_JARS := $(patsubst %,/usr/share/java/%.jar,tomcat10-embed-core typesafe-config HikariCP \
 	postgresql httpclient5 httpcore5 httpcore5-h2 slf4j-api slf4j-nop)
+TWIN_CLASS_PATH := $(subst $() ,:,$(TWIN_JARS))
 
 .PHONY: fidelity
 fidelity: ## Compare simulation, real threads and a JVM service (FIDELITY_ARGS=--help)
@@ -12,7 +13,6 @@ fidelity: ## Compare simulation, real threads and a JVM service (FIDELITY_ARGS=-
 # The manifest names the libraries, so that `java -jar` finds them.
 build/fidelity/twin.jar: $(wildcard lab/fidelity/twin/*.java)
 	@rm -rf $(@D) && mkdir -p $(@D)/classes
-	$(call say,JAVAC) javac -Xlint:all,-path -Werror -d $(@D)/classes $^ \
-		-cp $(subst $() ,:,$(TWIN_JARS))
+	$(call say,JAVAC) javac -Xlint:all,-path -Werror -d $(@D)/classes -cp $(TWIN_CLASS_PATH) $^
 	@printf '%s\n' 'Class-Path: ' $(patsubst %,'  %',$(TWIN_JARS)) >$(@D)/manifest
 	@jar --create --file $@ --manifest $(@D)/manifest --main-class Twin -C $(@D)/classes .
