@@ -26,7 +26,8 @@ void cluster_start_node(cluster *nodes, node_id which);
  * this call. */
 void cluster_signal_node(cluster *nodes, node_id which, int signal_number);
 
-/* Stops PostgreSQL, which ends every session, or starts it again. It runs when the player starts. */
+/* Stops PostgreSQL, which ends every session, or starts it again. It runs when the player starts.
+ */
 void cluster_run_database(cluster *nodes, bool runs);
 
 /* One value of /admin/state. True, false and null are the texts "true", "false" and "null". */

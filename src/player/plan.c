@@ -182,7 +182,7 @@ static event_action read_action(const json_t *object)
 {
     static const char *const names[] = {
         [HOLD] = "hold", [RELEASE] = "release", [RETUNE] = "retune", [STOP] = "stop",
-        [KILL] = "kill", [START] = "start",     [PAUSE] = "pause", [OUTAGE] = "outage"};
+        [KILL] = "kill", [START] = "start",     [PAUSE] = "pause",   [OUTAGE] = "outage"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcmp(text(object, "action"), names[i]) == 0)
             return (event_action)i;
