@@ -14,6 +14,7 @@ typedef struct forward {
     http_exchange *upstream; /* NULL between tries */
     backend *tried;
     uint32_t tries;
+    bool was_reset;
     loop_timer timer;
     struct forward *next_spare;
 } forward;
@@ -29,7 +30,12 @@ static void finish(forward *self, const network_response *response)
 
 static void give_up(forward *self, try_failure failure)
 {
-    finish(self, &(network_response){.status = self->owner->kind->status[failure]});
+    const balancer_kind *kind = self->owner->kind;
+    bool broke = failure == TRY_RESET || (failure == TRY_REFUSED && self->was_reset);
+    if (broke && kind->passes_on_resets && self->client->request.reuses_connection)
+        finish(self, &(network_response){.result = NETWORK_RESET});
+    else
+        finish(self, &(network_response){.status = kind->status[failure]});
 }
 
 static void begin_try(forward *self)
@@ -82,6 +88,7 @@ static void fail_try(forward *self, try_failure failure)
 {
     const balancer *owner = self->owner;
     end_try(self, true);
+    self->was_reset |= failure == TRY_RESET;
     if (!may_retry(self, failure))
         give_up(self, failure);
     else if (failure == TRY_REFUSED && owner->kind->pause_before_reconnecting)
@@ -141,6 +148,7 @@ static void on_request(void *context, http_exchange *client)
     self->client = client;
     self->tried = NULL;
     self->tries = 0;
+    self->was_reset = false;
     self->timer.on_due = on_timer;
     client->on_hang_up = on_client_left;
     client->hang_up_context = self;

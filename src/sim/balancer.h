@@ -41,6 +41,8 @@ typedef struct {
     const char *name;
     /* The status of the reply that the balancer makes up when a request's last try fails so. */
     unsigned status[TRY_FAILURE_COUNT];
+    /* After a reset that no retry mends, it closes a kept-alive client's connection silently. */
+    bool passes_on_resets;
     void (*start)(balancer *self);
     /* `previous` is the node of the last try, or NULL. Returns NULL if no node is in use. */
     backend *(*choose)(balancer *self, const backend *previous);

@@ -82,6 +82,7 @@ const balancer_kind haproxy_kind = {
                [TRY_RESET] = 502,
                [TRY_REPLY_TIMEOUT] = 504,
                [TRY_NO_NODE] = 503},
+    .passes_on_resets = true,
     .start = start,
     .choose = choose,
     .pause_before_reconnecting = pause_before_reconnecting,

@@ -13,7 +13,7 @@
 /* The rest of 2 GB is for writing the result, and for the lab. */
 #define MEMORY_LIMIT ((size_t)1800 * 1000 * 1000)
 
-enum { STEPS_BETWEEN_MEMORY_CHECKS = 1024 };
+enum { STEPS_BETWEEN_MEMORY_CHECKS = 4096 };
 
 static void play(player *playing)
 {

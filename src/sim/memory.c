@@ -6,11 +6,13 @@
 #include <malloc.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-/* What a worker usually touches of its stack, and its share of the page tables. */
-enum { BYTES_A_STACK = 8500 };
-enum { HEAP_STEP = 64 * 1024 * 1024 };
+/* A worker usually touches one page of its stack. The rest is its share of the page tables. */
+enum { BYTES_A_STACK = 4700 };
+enum { HEAP_STEP = 64 * 1024 * 1024, PROGRAM_SIZE = 32 * 1024 * 1024 };
 
 static char *heap_start;
 
@@ -31,5 +33,8 @@ void memory_init(void)
 
 size_t memory_in_use(void)
 {
-    return (size_t)((const char *)sbrk(0) - heap_start) + stacks_made() * BYTES_A_STACK;
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    size_t estimate = (size_t)((char *)sbrk(0) - heap_start) + stacks_made() * BYTES_A_STACK;
+    return MAX(estimate + PROGRAM_SIZE, (size_t)usage.ru_maxrss * 1024);
 }

@@ -6,8 +6,9 @@
 
 void memory_init(void);
 
-/* The most bytes held so far. It is worked out from what was asked for, not from what the kernel
- * reports, so that a run which passes a limit stops at the same moment each time. */
+/* The most bytes held so far. This is a slightly high estimate that is the same in every run, so a
+ * run that passes a limit stops at the same moment each time. If stacks are unusually deep, it is
+ * the kernel's figure instead. */
 size_t memory_in_use(void);
 
 #endif

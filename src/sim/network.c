@@ -205,13 +205,13 @@ static void copy_request(http_exchange *exchange, const network_request *request
     for (size_t i = 0; i < header_count; i++)
         headers[i] = put_text(&out, request->headers[i]);
     headers[header_count] = NULL;
+    exchange->request = *request;
     exchange->request.headers = headers;
     exchange->request.method = put_text(&out, request->method);
     char *target = put_text(&out, request->target);
     exchange->request.target = target;
     exchange->query = target_split(target);
     exchange->request.body = request->body ? put_text(&out, request->body) : NULL;
-    exchange->request.wants_body = request->wants_body;
 }
 
 static http_exchange *take_spare(void)

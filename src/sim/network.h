@@ -1,6 +1,6 @@
 /*
- * The network between simulated processes. It carries requests and replies as structs, with a
- * connection for each request. Nothing is lost, and a round trip takes NETWORK_ROUND_TRIP.
+ * The network between simulated processes. It carries requests and replies as structs, with one
+ * request on a connection at a time. Nothing is lost, and a round trip takes NETWORK_ROUND_TRIP.
  *
  *     client                               server
  *     network_send     -- request -->      the port's on_request
@@ -27,6 +27,7 @@ typedef struct {
     const char *const *headers; /* optional: "Name: value" lines, ending with NULL */
     const char *body;           /* optional */
     bool wants_body;            /* of the reply */
+    bool reuses_connection;
 } network_request;
 
 typedef enum { NETWORK_ANSWERED, NETWORK_REFUSED, NETWORK_RESET } network_result;
@@ -63,6 +64,8 @@ struct http_exchange {
     TAILQ_ENTRY(http_exchange) deferred_link;
     void (*on_hang_up)(void *context); /* optional; it must reply */
     void *hang_up_context;
+
+    struct transport *transport; /* for the client */
 
     /* The network's own: */
     port *destination;               /* NULL once the client's answer is settled */

@@ -4,9 +4,14 @@
 #include "player/output.h"
 #include "sim/network.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
-/* A transport is only a port, and a transfer only an exchange, so neither struct is defined. */
+/* A transfer is only an exchange, so that struct is not defined. */
+struct transport {
+    port *destination;
+    uint32_t idle_connections; /* they matter only to how HAProxy reports a reset */
+};
 
 transport *transport_open(event_loop *loop, const char *url)
 {
@@ -14,12 +19,14 @@ transport *transport_open(event_loop *loop, const char *url)
     port *destination = network_find_port(url);
     if (!destination)
         player_fail("bad-plan", "a URL is not the address of a simulated service or node");
-    return (transport *)destination;
+    transport *self = allocate(1, sizeof *self);
+    self->destination = destination;
+    return self;
 }
 
 void transport_close(transport *self)
 {
-    (void)self;
+    free(self);
 }
 
 static void on_reply(void *context, const network_response *response)
@@ -38,15 +45,24 @@ static void on_reply(void *context, const network_response *response)
         .body_length = MIN(response->body_length, call->body_limit),
         .error = errors[response->result],
     };
+    transport *self = ((http_exchange *)call->transfer)->transport;
+    self->idle_connections += response->sender != NULL;
     call->transfer = NULL;
     call->on_end(call, &reply);
 }
 
 bool transport_send(transport *self, transport_call *call)
 {
-    network_request request = {call->method, call->path, call->headers, call->body,
-                               .wants_body = call->body_limit > 0};
-    call->transfer = (struct transfer *)network_send((port *)self, &request, on_reply, call);
+    network_request request = {call->method,
+                               call->path,
+                               call->headers,
+                               call->body,
+                               .wants_body = call->body_limit > 0,
+                               .reuses_connection = self->idle_connections > 0};
+    self->idle_connections -= request.reuses_connection;
+    http_exchange *exchange = network_send(self->destination, &request, on_reply, call);
+    exchange->transport = self;
+    call->transfer = (struct transfer *)exchange;
     return true;
 }
 

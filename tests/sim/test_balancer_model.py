@@ -15,6 +15,7 @@ CONFIG = {
 FIGURES = [
     {"measure": "succeeded"},
     {"measure": "timedOut"},
+    {"measure": "unreachable"},
     {"measure": "refusals", "sentBy": "node"},
     {"measure": "refusals", "sentBy": "balancer", "reason": "http-502"},
     {"measure": "refusals", "sentBy": "balancer", "reason": "http-503"},
@@ -70,6 +71,14 @@ class TestLongerCases:
     def test_requests_in_flight_when_their_node_is_killed(self, tmp_path, balancer, method):
         burst = {"routes": [f"{method} /slow"], "stages": [{"burst": 40, "duration": "1s"}]}
         assert_clocks_agree(tmp_path, balancer, {"users": burst}, [event(0.7, "kill", 1)], FIGURES)
+
+    @pytest.mark.parametrize("method", ["GET", "POST"])
+    def test_both_nodes_killed_under_kept_alive_connections(self, tmp_path, balancer, method):
+        """The first burst opens the client's connections, and the second reuses them."""
+        bursts = {"routes": [f"{method} /slow"],
+                  "stages": [{"burst": 20, "duration": "3.5s"}, {"burst": 40, "duration": "1s"}]}
+        assert_clocks_agree(tmp_path, balancer, {"users": bursts},
+                            [event(4, "kill", 1), event(4.3, "kill", 2)], FIGURES)
 
     def test_a_rolling_restart(self, tmp_path, balancer):
         assert_clocks_agree(
