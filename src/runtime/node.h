@@ -47,6 +47,7 @@ struct node {
     event_loop *loop;
 
     http_server *http;
+    uint64_t endpoint_prefixes; /* lets the router skip the endpoints for most other paths */
     topology_set topologies;
     journal journal;
     struct loader *loads;                  /* NULL until /admin/load is first used */

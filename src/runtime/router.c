@@ -12,9 +12,30 @@ static bool takes_method(const endpoint *candidate, const char *method)
            (strcmp(method, "HEAD") == 0 && strcmp(candidate->method, "GET") == 0);
 }
 
-/* The endpoints of one path are neighbours in their table. Returns the first of them, or NULL. */
-static const endpoint *find_endpoint(const node *self, const char *path)
+/* One of 64 bits, chosen by a path's first two letters. No built-in path has a parameter there. */
+static uint64_t prefix_bit(const char *path)
 {
+    unsigned letters = path[0] && path[1] ? 3U * (uint8_t)path[1] + (uint8_t)path[2] : 0;
+    return UINT64_C(1) << letters % 64;
+}
+
+static uint64_t prefixes_of(const endpoint *const *tables)
+{
+    uint64_t prefixes = 0;
+    for (const endpoint *const *table = tables; *table; table++) {
+        for (const endpoint *each = *table; each->path; each++)
+            prefixes |= prefix_bit(each->path);
+    }
+    return prefixes;
+}
+
+/* The endpoints of one path are neighbours in their table. Returns the first of them, or NULL. */
+static const endpoint *find_endpoint(node *self, const char *path)
+{
+    if (!self->endpoint_prefixes)
+        self->endpoint_prefixes = prefixes_of(self->endpoints);
+    if (!(self->endpoint_prefixes & prefix_bit(path)))
+        return NULL;
     for (const endpoint *const *table = self->endpoints; *table; table++) {
         for (const endpoint *candidate = *table; candidate->path; candidate++) {
             /* No built-in path starts with a parameter, so one letter rules out most of them. */

@@ -106,7 +106,7 @@ def _start_database(database: Database, running: ExitStack) -> Postgres:
 
 def simulated_deployment(variant: Variant) -> Deployment:
     """An address only has to be distinct, since nothing listens at it."""
-    urls = {service.name: f"http://{service.name or 'node'}:80" for service in variant.services}
+    urls = {service.name: f"http://service-{i}:80" for i, service in enumerate(variant.services)}
     places = []
     for service in variant.services:
         nodes = {
