@@ -74,6 +74,7 @@ static void kill_process(machine *self)
 void machine_init(machine *self, double cores)
 {
     process_init(&self->process, cores);
+    self->process.is_node = true;
     self->term.on_delivery = on_term;
     self->reaper.on_due = reap;
 }

@@ -158,7 +158,10 @@ static void on_hang_up_arrives(loop_message *message)
 void network_hang_up(http_exchange *exchange)
 {
     exchange->on_reply = NULL;
-    if (exchange->state == CONNECTING) {
+    if (exchange->state == LEAVING) {
+        loop_timer_stop(exchange->client, &exchange->request_leaves);
+        exchange->holders--; /* No server will ever hold it. */
+    } else if (exchange->state == CONNECTING) {
         network_reply(exchange, &(network_response){.result = NETWORK_RESET});
     } else if (exchange->destination) {
         exchange->holders++;
@@ -214,6 +217,24 @@ static void copy_request(http_exchange *exchange, const network_request *request
     exchange->request.body = request->body ? put_text(&out, request->body) : NULL;
 }
 
+static void reach_port(http_exchange *exchange)
+{
+    port *destination = exchange->destination;
+    exchange->state = CONNECTING;
+    TAILQ_INSERT_TAIL(&destination->open, exchange, link);
+    if (!destination->owner)
+        network_reply(exchange, &(network_response){.result = NETWORK_REFUSED});
+    else if (destination->backlog < BACKLOG_MAX || !destination->owner->paused)
+        post_request(exchange);
+    else
+        destination->has_overflowed = true;
+}
+
+static void on_request_leaves(loop_timer *timer)
+{
+    reach_port(CONTAINER_OF(timer, http_exchange, request_leaves));
+}
+
 static http_exchange *take_spare(void)
 {
     exchanges_in_use++;
@@ -226,6 +247,7 @@ static http_exchange *take_spare(void)
     exchange->request_arrives.on_delivery = on_request_arrives;
     exchange->hang_up_arrives.on_delivery = on_hang_up_arrives;
     exchange->forwarded_reply_arrives.on_delivery = on_forwarded_reply_arrives;
+    exchange->request_leaves.on_due = on_request_leaves;
     exchange->reply_arrives.on_due = on_reply_arrives;
     return exchange;
 }
@@ -235,20 +257,17 @@ static http_exchange *connect_to(port *destination, http_exchange *exchange,
 {
     exchange->on_hang_up = NULL;
     exchange->destination = destination;
-    exchange->state = CONNECTING;
+    exchange->state = LEAVING;
     exchange->holders = 2;
     exchange->client = current_process;
     exchange->on_reply = on_reply;
     exchange->reply_context = context;
     exchange->response.body = NULL;
-    TAILQ_INSERT_TAIL(&destination->open, exchange, link);
-
-    if (!destination->owner)
-        network_reply(exchange, &(network_response){.result = NETWORK_REFUSED});
-    else if (destination->backlog < BACKLOG_MAX || !destination->owner->paused)
-        post_request(exchange);
+    if (current_process->is_node)
+        loop_timer_start(current_process, &exchange->request_leaves,
+                         spw_now() + NETWORK_CALL_DELAY);
     else
-        destination->has_overflowed = true;
+        reach_port(exchange);
     return exchange;
 }
 

@@ -20,6 +20,9 @@
 #include <sys/queue.h>
 
 #define NETWORK_ROUND_TRIP (SPW_MILLISECOND / 10)
+/* A node's request takes this long to leave, while a hang-up takes no time. A cycle of services
+ * could otherwise keep one call ahead of its own cancellation, with the clock standing still. */
+#define NETWORK_CALL_DELAY (SPW_MILLISECOND / 100)
 
 typedef struct {
     const char *method;
@@ -70,14 +73,14 @@ struct http_exchange {
     /* The network's own: */
     port *destination;               /* NULL once the client's answer is settled */
     TAILQ_ENTRY(http_exchange) link; /* in the port's list, or among the spares */
-    enum { CONNECTING, IN_BACKLOG, READ, REPLIED } state;
+    enum { LEAVING, CONNECTING, IN_BACKLOG, READ, REPLIED } state;
     unsigned holders;
     process *client;
     reply_handler *on_reply; /* NULL once the client has left or has its answer */
     void *reply_context;
     network_response response;
     loop_message request_arrives, hang_up_arrives, forwarded_reply_arrives;
-    loop_timer reply_arrives;
+    loop_timer request_leaves, reply_arrives;
     http_exchange *original; /* if it was forwarded: the one whose strings it borrows */
     char *strings;           /* the request's; the buffer is kept when the exchange is used again */
     size_t strings_size;

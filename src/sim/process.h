@@ -17,6 +17,7 @@ typedef struct {
 typedef struct event_loop process;
 
 struct event_loop {
+    bool is_node;
     bool paused;
     int64_t paused_at, time_paused;
     /* What became due during the pause. */
