@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> int:
         results = [_play(scenario, variant, url) for variant in variants]
     report = Report(scenario, results, notes)
     # The files come first, since a reader of the tables may leave, as `| head` does.
-    failures = [_save(name, render(report)) for name, render in files.items()]
+    failures = [save_report(name, render(report)) for name, render in files.items()]
     print_report(console, report)
     if args.html and not failures[list(files).index(args.html)]:
         console.print(f"Report: {args.html}", soft_wrap=True)
@@ -129,7 +129,7 @@ def check_outputs(scenario: Scenario, names: Sequence[str]) -> None:
         taken.add(path)
 
 
-def _save(name: str, text: str) -> str | None:
+def save_report(name: str, text: str) -> str | None:
     """Says what went wrong, if anything did. The text is then kept in the temporary directory."""
     content = text.encode(errors="replace")
     try:

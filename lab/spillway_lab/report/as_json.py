@@ -33,23 +33,23 @@ def _variant(result: Result) -> dict[str, object]:
         "generatorKeptUp": result.generator_warning is None,
         "stoppedEarly": result.stopped_early,
         "warnings": result.warnings,
-        "measures": {name: _plain(result.answer(Question(name))) for name in MEASURES},
+        "measures": {name: plain(result.answer(Question(name))) for name in MEASURES},
         "refusals": _replies(result.summary.refusals),
         "errors": _replies(result.summary.failures),
         "routes": {
             str(route): {
-                name: _plain(result.answer(Question(name, route=route))) for name in _PER_ROUTE
+                name: plain(result.answer(Question(name, route=route))) for name in _PER_ROUTE
             }
             for route in result.variant.routes
         },
         "dependencies": {
             str(dependency): {
-                **ledger, "sentPerRequest": _plain(result.summary.per_request(ledger["sent"])),
+                **ledger, "sentPerRequest": plain(result.summary.per_request(ledger["sent"])),
             }
             for dependency, ledger in result.dependencies.items()
         },
         "restarts": [
-            {"at": _plain(at), "service": service or None, "node": node, "cause": cause}
+            {"at": plain(at), "service": service or None, "node": node, "cause": cause}
             for at, service, node, cause in result.restarts
         ],
         "expectations": [_check(check) for check in result.checks],
@@ -69,13 +69,13 @@ def _check(check: Check) -> dict[str, object]:
         "description": check.expectation.description or None,
         "figure": str(check.expectation.question),
         "expected": check.expectation.bounds,
-        "value": _plain(check.value),
+        "value": plain(check.value),
         "unit": check.expectation.question.unit.name,
         "passed": check.passed,
     }
 
 
-def _plain(value: Value | None) -> Value | None:
+def plain(value: Value | None) -> Value | None:
     if not isinstance(value, float):
         return value
     if value == math.inf:

@@ -1,39 +1,23 @@
-"""Plots over time: for each subject one picture a variant, all to the same scale."""
+"""A run's plots over time: for each subject one chart a variant, all to the same scale."""
 
-import io
-import itertools
+import math
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-import matplotlib
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
-
-from ..engine import Result
+from ..engine import Outcome, Result
 from ..engine.states import GAUGES
-from ..scenario.events import Event
 from ..units import format_duration, format_number, format_rate
+from .chart import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Axis, Chart, Line, Marker, Pen, pens
 from .timeline import BREAKER_STATES, Points, timeline
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, PURPLE, RED, SKY = (
-    "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9",
-)
-GREY = "#808890"  # Legible on a light page and on a dark one.
-_PALETTE = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY)
+_MAX_READINGS = 80  # For each chart. More would be narrower than a pointer can pick.
+_MAX_SERIES_READ = 12
 _OUTCOME_COLOURS = {
     "ok": GREEN, "refused": ORANGE, "failed": PURPLE, "timeout": RED, "unreachable": BLUE,
     "unsent": GREY,
 }
-_STYLE = {
-    "svg.hashsalt": "spillway",  # Without it, the ids in a picture are random.
-    "svg.fonttype": "none", "font.size": 10, "text.parse_math": False, "text.color": GREY,
-    "axes.edgecolor": GREY, "xtick.color": GREY, "ytick.color": GREY,
-    "axes.spines.top": False, "axes.spines.right": False, "axes.spines.left": False,
-}
-_LETTERS_ACROSS = 72  # How many of an event's fit the width of a plot.
 _TITLES = {
     "sentPerSecond": "Load sent",
     "endedPerSecond": "How attempts ended",
@@ -52,105 +36,117 @@ _TITLES = {
     "restartsSoFar": "Restarts, so far",
 }
 _OF_RESOURCES = (*GAUGES, "dependencyAttemptsPerSecond", "breaker")
-_TICK_FORMATS = {
-    "sentPerSecond": format_rate, "endedPerSecond": format_rate, "latencySeconds": format_duration,
-    "dependencyAttemptsPerSecond": format_rate,
+_RATES = ("sentPerSecond", "endedPerSecond", "dependencyAttemptsPerSecond")
+_FORMATS: dict[str, Callable[[float], str]] = {
+    **dict.fromkeys(_RATES, format_rate),
+    "latencySeconds": format_duration,
+    "breaker": lambda state: BREAKER_STATES[round(state) % len(BREAKER_STATES)],
 }
+
+Group = Mapping[str, Points]
 
 
 class Plot(NamedTuple):
     title: str
-    colours: Mapping[str, str]
-    pictures: Mapping[str, bytes]  # SVG, by variant.
+    pens: Mapping[str, Pen]
+    charts: Mapping[str, Chart]  # By variant.
 
 
-class _Scale(NamedTuple):
-    end: float
-    top: float
+def goodput_plot(results: Sequence[Result]) -> Plot:
+    timelines = [timeline(result) for result in results]
+    groups = [
+        {"served": each["endedPerSecond"][Outcome.OK], "asked": each["sentPerSecond"]["requests"]}
+        for each in timelines
+    ]
+    pen_of = {"served": Pen(GREEN), "asked": Pen(GREY, "dashed")}
+    charts = _charts("endedPerSecond", groups, pen_of, results, _end(timelines))
+    return Plot("Goodput: requests served each second", pen_of, charts)
 
 
-def draw_plots(results: Sequence[Result]) -> list[Plot]:
+def other_plots(results: Sequence[Result]) -> list[Plot]:
     """Leaves out a series that is zero in every variant, and a plot that has no other."""
     timelines = [timeline(result) for result in results]
-    end = max(
-        moment for each in timelines for group in each.values() for points in group.values()
-        for moment, _ in points[-1:]
-    )
+    end = _end(timelines)
     plots = []
     # A dispatcher or a pool keeps its colour from one plot to the next.
-    lasting: dict[str, str] = defaultdict(itertools.cycle(_PALETTE).__next__)
+    lasting: dict[str, Pen] = defaultdict(pens().__next__)
     for subject, title in _TITLES.items():
         groups = [each[subject] for each in timelines]
         if subject == "sentPerSecond" and not any(_has_retries(result) for result in results):
             groups = [{"requests": group["requests"]} for group in groups]
-        seen = [(name, value) for group in groups for name in group for _, value in group[name]]
-        names = dict.fromkeys(name for name, value in seen if value)
-        if not names:
-            continue
+        names = dict.fromkeys(
+            name for group in groups for name in group if any(value for _, value in group[name])
+        )
         if subject in _OF_RESOURCES:
-            colours = {name: lasting[name] for name in names}
+            pen_of = {name: lasting[name] for name in names}
         elif subject == "endedPerSecond":
-            colours = {name: colour for name, colour in _OUTCOME_COLOURS.items() if name in names}
+            pen_of = {name: Pen(each) for name, each in _OUTCOME_COLOURS.items() if name in names}
         else:
-            colours = dict(zip(names, itertools.cycle(_PALETTE)))
-        scale = _Scale(end, max(value or 0 for _, value in seen))
-        with matplotlib.rc_context(_STYLE):
-            pictures = {
-                result.variant.name: _draw(subject, group, colours, scale, result)
-                for result, group in zip(results, groups)
-            }
-        plots.append(Plot(title, colours, pictures))
+            pen_of = dict(zip(names, pens()))
+        if names:
+            plots.append(Plot(title, pen_of, _charts(subject, groups, pen_of, results, end)))
     return plots
+
+
+def _end(timelines: Sequence[Mapping[str, Group]]) -> float:
+    series = (points for each in timelines for group in each.values() for points in group.values())
+    return max((points[-1][0] for points in series if points), default=0) or 1
 
 
 def _has_retries(result: Result) -> bool:
     return result.summary.attempts > result.summary.requests
 
 
-def _draw(
+def _charts(
     subject: str,
-    series: Mapping[str, Points],
-    colours: Mapping[str, str],
-    scale: _Scale,
-    result: Result,
-) -> bytes:
-    figure = Figure(figsize=(5.4, 2.1))
-    axes = figure.add_axes((0.12, 0.13, 0.85, 0.78))
-    # The first series is drawn last, and so on top.
-    for name, colour in reversed(list(colours.items())):
-        points = series.get(name, [])
-        dots = 3 if subject == "latencySeconds" else 0  # A lone value has no line to stand on.
-        axes.plot(
-            [moment for moment, _ in points], [value for _, value in points],
-            color=colour, linewidth=1.8, marker="o", markersize=dots, clip_on=False,
-        )
-    _mark_events(axes, result.variant.events, scale.end)
-    show = _TICK_FORMATS.get(subject, format_number)
-    axes.set(xlim=(0, scale.end), ylim=(0, scale.top * 1.08))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{format_number(value)}s"))
-    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: show(value)))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=(1, 2, 5), integer=show is format_number))
+    groups: Sequence[Group],
+    pen_of: Mapping[str, Pen],
+    results: Sequence[Result],
+    end: float,
+) -> dict[str, Chart]:
+    show = _FORMATS.get(subject, format_number)
+    values = (value or 0 for group in groups for points in group.values() for _, value in points)
+    x = Axis(end, _moment)
+    y = Axis(max(values, default=0) or 1, show, whole_numbers=show is format_number)
     if subject == "breaker":
-        axes.set_yticks(range(len(BREAKER_STATES)), BREAKER_STATES, fontsize=8)
-    axes.tick_params(axis="y", length=0)
-    axes.grid(axis="y", color=GREY, alpha=0.25)
-    picture = io.BytesIO()
-    figure.savefig(picture, format="svg", transparent=True, metadata={"Date": None})
-    return picture.getvalue()
+        y = Axis(len(BREAKER_STATES) - 1, show, names=BREAKER_STATES)
+    charts = {}
+    for result, group in zip(results, groups):
+        drawn = {name: group[name] for name in pen_of if group.get(name)}
+        markers = [Marker(str(event), event.at, event.end) for event in result.variant.events]
+        charts[result.variant.name] = Chart(
+            x, y,
+            lines=[Line(pen_of[name], points) for name, points in drawn.items()],
+            readings={at: _reading(drawn, at, show) for at in _moments_to_read(drawn, end)},
+            markers=markers,
+            dots=subject == "latencySeconds",  # A lone value has no line to stand on.
+        )
+    return charts
 
 
-def _mark_events(axes: Axes, events: Sequence[Event], end: float) -> None:
-    """A line for each, and its name above the plot if the name before has left room."""
-    free_from = 0.0
-    for event in events:
-        axes.axvline(event.at, color=GREY, linestyle=":", linewidth=1)
-        if event.duration:
-            axes.axvspan(event.at, event.end, color=GREY, alpha=0.12, linewidth=0)
-        width = (len(str(event)) + 2) / _LETTERS_ACROSS * end
-        start = min(max(event.at - width / 2, 0), end - width)
-        if start >= free_from:
-            free_from = start + width
-            axes.annotate(
-                str(event), (start + width / 2, 1.03), xycoords=("data", "axes fraction"),
-                ha="center", fontsize=8,
-            )
+def _moment(seconds: float) -> str:
+    return f"{format_number(seconds)}s"
+
+
+def _moments_to_read(group: Group, end: float) -> list[float]:
+    """In each slice of time, the moment of the highest value, so that a spike can be read."""
+    peaks: dict[int, tuple[float, float]] = {}
+    for points in group.values():
+        for at, value in points:
+            index = math.floor(at / end * _MAX_READINGS)
+            if index not in peaks or (value or 0) > peaks[index][1]:
+                peaks[index] = (at, value or 0)
+    return [at for at, _ in peaks.values()]
+
+
+def _reading(group: Group, at: float, show: Callable[[float], str]) -> str:
+    values = {}
+    for name, points in group.items():
+        index = bisect_right(points, at, key=lambda point: point[0])
+        values[name] = points[index - 1][1] if index else None
+    largest = sorted(values, key=lambda name: -(values[name] or 0))[:_MAX_SERIES_READ]
+    return "\n".join([
+        _moment(at),
+        *(f"{name}: {'n/a' if v is None else show(v)}" for name, v in values.items()
+          if name in largest),
+    ])

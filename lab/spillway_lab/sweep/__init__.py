@@ -1,0 +1,1 @@
+"""Simulates a scenario over loads, settings and seeds, and finds where it breaks."""

@@ -1,0 +1,138 @@
+"""What a sweep plays: each variant with each combination of the varied settings is one case."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..engine import Clock, preflight
+from ..engine.configs import check_config
+from ..errors import LabError
+from ..scenario.limits import SIMULATED, check_size
+from ..scenario.model import Scenario, Variant
+from ..scenario.reader import MAX_SEED, load_scenario, naming_the_key
+from ..scenario.services import Service
+from ..server_rules import entry
+from .varied import Setting, refuse_unknown_names, short_names
+
+MAX_CASES = 64
+MAX_RUNS = 5000
+MAX_REQUESTS = 2_000_000_000
+LOWEST_LOAD = 0.01
+HIGHEST_LOAD = 1000.0
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """`variant` has the settings applied, at the scenario's own load."""
+
+    name: str
+    variant: Variant
+    settings: Sequence[Setting]
+
+    @property
+    def vary(self) -> dict[str, object]:
+        return {setting.key: setting.shown for setting in self.settings}
+
+    def requests(self, load: float) -> float:
+        return sum(client.scaled(load).mean_requests for client in self.variant.clients)
+
+    def rate(self, load: float) -> float:
+        """Requests a second, averaged over the run."""
+        return self.requests(load) / (self.variant.duration or 1)
+
+    @property
+    def highest_load(self) -> float:
+        """The most that one simulation may play, rounded down to three digits."""
+        peak_rate = sum(client.peak_rate for client in self.variant.clients)
+        if not peak_rate:
+            return 1
+        in_bursts = self.requests(0)
+        by_count = (SIMULATED.requests - in_bursts) / (self.requests(1) - in_bursts or 1)
+        load = min(HIGHEST_LOAD, SIMULATED.rate / peak_rate, by_count)
+        scale = 10 ** (2 - math.floor(math.log10(max(load, LOWEST_LOAD))))
+        return float(math.floor(load * scale) / scale)
+
+    def played(self, load: float, repeat: int = 0) -> Variant:
+        """Repeat 0 has the scenario's own seeds, so it gives what `run --simulate` does."""
+        variant = self.variant
+        return replace(
+            variant,
+            seed=(variant.seed + repeat) % (MAX_SEED + 1),
+            clients=[client.scaled(load) for client in variant.clients],
+            services=[_reseeded(service, variant, repeat) for service in variant.services],
+        )
+
+
+def _reseeded(service: Service, variant: Variant, repeat: int) -> Service:
+    """The scenario's seed draws only the arrivals. The server's own draws the time of each step."""
+    if not repeat:
+        return service
+    seed = check_config(service, variant)["config"]["server"]["seed"] + repeat
+    section, written = entry(service.config, "server")
+    server = written if isinstance(written, dict) else {}
+    reseeded = server | {entry(server, "seed")[0]: seed % (MAX_SEED + 1)}
+    return replace(service, config={**service.config, section: reseeded})
+
+
+def make_cases(
+    scenario: Scenario, variants: Sequence[Variant], varied: Sequence[Sequence[Setting]]
+) -> list[Case]:
+    count = len(variants) * math.prod(map(len, varied))
+    if count > MAX_CASES:
+        raise LabError(
+            f"this is {count:,} combinations of variants and values; the limit is {MAX_CASES}"
+        )
+    keys = [values[0].key for values in varied]
+    for variant in variants:
+        with naming_the_key(scenario, variant):
+            for key in keys:
+                refuse_unknown_names(key, [variant, *variants])
+    short = short_names(keys)
+    changed = [(each, _with_settings(scenario, each)) for each in itertools.product(*varied)]
+    cases = []
+    for variant in variants:
+        own_name = [variant.name] if len(variants) > 1 or not varied else []
+        for settings, by_name in changed:
+            name = ", ".join(own_name + [f"{short[each.key]}={each.text}" for each in settings])
+            cases.append(Case(name, by_name[variant.name], settings))
+    return cases
+
+
+def _with_settings(scenario: Scenario, settings: Sequence[Setting]) -> dict[str, Variant]:
+    try:
+        changed = load_scenario(scenario.path, {each.key: each.value for each in settings})
+    except LabError as error:
+        raise _blaming(settings, error) from None
+    return {variant.name: variant for variant in changed.variants}
+
+
+def _blaming(settings: Sequence[Setting], error: LabError) -> LabError:
+    given = " ".join(f"--vary {each.key}={each.text}" for each in settings)
+    return LabError(f"with {given}: {error}") if given else error
+
+
+def check_total(cases: Sequence[Case], loads: Sequence[float], seeds: int) -> None:
+    runs = len(cases) * len(loads) * seeds
+    requests = seeds * sum(case.requests(load) for case in cases for load in loads)
+    if runs > MAX_RUNS or requests > MAX_REQUESTS:
+        raise LabError(
+            f"this sweep is about {runs:,} runs and {requests:,.0f} requests; the limit is"
+            f" {MAX_RUNS:,} runs and {MAX_REQUESTS:,} requests, so use fewer loads, values or seeds"
+        )
+
+
+def check_cases(scenario: Scenario, cases: Sequence[Case], loads: Sequence[float]) -> None:
+    """Finds every mistake before the first run."""
+    for case in cases:
+        lightest, heaviest = case.played(min(loads)), case.played(max(loads))
+        try:
+            with naming_the_key(scenario, case.variant):
+                preflight(lightest, Clock.SIMULATED)
+        except LabError as error:
+            raise _blaming(case.settings, error) from None
+        try:
+            with naming_the_key(scenario, case.variant):
+                check_size(heaviest.services, heaviest.clients, SIMULATED)
+        except LabError as error:
+            raise LabError(f"at load {max(loads):g}: {error}") from None

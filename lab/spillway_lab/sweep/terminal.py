@@ -1,0 +1,54 @@
+"""A sweep's progress and results in a terminal."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from ..text import printable
+from . import findings
+from .runner import OnProgress, Sweep
+
+
+@contextmanager
+def show_progress(console: Console) -> Iterator[OnProgress]:
+    """In a terminal, a bar that goes when the block ends."""
+    if not console.is_terminal:
+        yield lambda _activity, _played, _planned: None
+        return
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn  # Slow to load.
+
+    columns = (BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}"))
+    with Progress(*columns, console=console, transient=True) as progress:
+        bar = progress.add_task("")
+
+        def update(activity: str, played: float, planned: int) -> None:
+            words = f"{activity}: {played:.0f} of {planned} runs"
+            # A bar that reaches its total stops its clock, and a search may plan more runs.
+            progress.update(bar, completed=played, total=planned + 0.001, description=words)
+
+        yield update
+
+
+def print_sweep(console: Console, sweep: Sweep) -> None:
+    several = len(sweep.curves) > 1
+    for curve in sweep.curves:
+        if several:
+            console.print(curve.case.name, style="bold", soft_wrap=True)
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+        for heading in findings.HEADINGS:
+            table.add_column(heading, justify="right", overflow="fold")
+        for point in findings.points_listed(sweep, curve):
+            table.add_row(*findings.cells(point))
+        console.print(table)
+        console.print()
+    console.print(findings.method(sweep), style="dim", soft_wrap=True, end="\n\n")
+    for warning in findings.warnings(sweep):
+        console.print(printable(f"Warning: {warning}"), style="yellow", soft_wrap=True)
+    for curve in findings.ranked(sweep):
+        if several and curve.is_judged:
+            text = f"{curve.case.name}: {findings.finding(curve)}"
+            console.print(printable(text), soft_wrap=True)
+    console.print(printable(findings.verdict(sweep)), style="bold", soft_wrap=True)
