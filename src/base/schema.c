@@ -105,6 +105,34 @@ static json_t *unless_failed(json_t *built, bool failed, input_error *error)
     return NULL;
 }
 
+static bool is_shorthand(const field *spec, const json_t *value)
+{
+    return spec->has_shorthand && json_is_string(value) &&
+           !(spec->may_be_none && text_same_word(json_string_value(value), "none"));
+}
+
+json_t *schema_spell_out(const field *spec, json_t *value)
+{
+    return is_shorthand(spec, value) ? json_pack("{sO}", spec->fields[0].key, value)
+                                     : json_incref(value);
+}
+
+/* A shorthand on either side merges as the map that it stands for. */
+static json_t *merge_map(const field *spec, json_t *base, json_t *layer, const key_path *at,
+                         input_error *error)
+{
+    json_t *lower = schema_spell_out(spec, base);
+    json_t *upper = schema_spell_out(spec, layer);
+    json_t *merged = NULL;
+    if (upper && (lower || !base))
+        merged = schema_merge(spec->fields, lower, upper, at, error);
+    else
+        input_out_of_memory(error);
+    json_decref(lower);
+    json_decref(upper);
+    return merged;
+}
+
 json_t *schema_merge(const field *schema, json_t *base, json_t *layer, const key_path *at,
                      input_error *error)
 {
@@ -117,9 +145,10 @@ json_t *schema_merge(const field *schema, json_t *base, json_t *layer, const key
         const char *key = schema[i].key;
         if (json_is_null(values[i])) {
             json_object_del(merged, key);
-        } else if (schema[i].type == FIELD_MAP && json_is_object(values[i])) {
-            json_t *inner = schema_merge(schema[i].fields, json_object_get(merged, key), values[i],
-                                         AT_KEY(at, key), error);
+        } else if (schema[i].type == FIELD_MAP &&
+                   (json_is_object(values[i]) || is_shorthand(&schema[i], values[i]))) {
+            json_t *inner = merge_map(&schema[i], json_object_get(merged, key), values[i],
+                                      AT_KEY(at, key), error);
             if (!inner) {
                 json_decref(merged);
                 return NULL;

@@ -67,6 +67,9 @@ void schema_release(const field *schema, void *target);
 /* Returns a new object with the same values, nulls too, under the schema's spelling of each key. */
 json_t *schema_respell(const field *schema, json_t *object, const key_path *at, input_error *error);
 
+/* Returns a new value: the map that a shorthand stands for, or else the value itself. */
+json_t *schema_spell_out(const field *spec, json_t *value);
+
 /* Returns a new object: `base`, which may be NULL, under a respelt `layer`. A null removes. */
 json_t *schema_merge(const field *schema, json_t *base, json_t *layer, const key_path *at,
                      input_error *error);

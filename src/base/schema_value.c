@@ -275,9 +275,7 @@ static bool read_map(const field *spec, json_t *value, void *member, const key_p
 {
     if (json_is_string(value) && parse(spec, json_string_value(value), member))
         return true;
-    if (!json_is_string(value) || !spec->has_shorthand)
-        return schema_read(spec->fields, value, member, at, error);
-    json_t *spelt_out = json_pack("{sO}", spec->fields[0].key, value);
+    json_t *spelt_out = schema_spell_out(spec, value);
     bool read = spelt_out ? schema_read(spec->fields, spelt_out, member, at, error)
                           : input_out_of_memory(error);
     json_decref(spelt_out);

@@ -146,3 +146,13 @@ def test_the_overflow_probe_copies_an_adaptive_dispatcher(serve):
     node = serve({"dispatchers": {"lab-abort": {"adaptive": {"initial": 3}}}})
     assert node.get("/async/abort").json()["reason"] == "no-permit"
     assert node.get("/async/abort?permits=4").json()["reason"] == "queue-full"
+
+
+def test_a_shorthand_merges_as_the_map_that_it_stands_for(serve):
+    node = one_thread(serve, adaptive="gradient", codel="20ms")
+    settings = retune(node, {"adaptive": {"max": 50}, "codel": {"interval": "1s"}})["settings"]
+    assert (settings["adaptive"]["algorithm"], settings["adaptive"]["max"]) == ("gradient", 50)
+    assert settings["codel"] == {"target": "20ms", "interval": "1s"}
+    settings = retune(node, {"adaptive": "aimd", "codel": "none"})["settings"]
+    assert (settings["adaptive"]["algorithm"], settings["adaptive"]["max"]) == ("aimd", 50)
+    assert settings["codel"] is None
