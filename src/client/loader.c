@@ -12,6 +12,7 @@
 #include "system/system.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +28,7 @@ typedef struct {
     weighted_route route;
     arrival_source *arrivals;
     client *sender;
+    bool has_wound_up;
 
     int64_t began;
     load_tally tally;
@@ -37,6 +39,7 @@ typedef struct {
 struct loader {
     event_loop *loop;
     spw_mutex lock;
+    atomic_uint loads_in_progress; /* from loader_start until the thread has wound them up */
 
     /* The caller's: */
     load *loads[LOADS_KEPT];
@@ -140,6 +143,8 @@ static void on_attempt(void *context, const client_request *request, const clien
 static void stop_sending(load *self)
 {
     loader *owner = self->owner;
+    if (self->has_wound_up)
+        return;
     owner->senders -= self->sender != NULL;
     client_destroy(self->sender);
     self->sender = NULL;
@@ -147,6 +152,8 @@ static void stop_sending(load *self)
         transport_close(owner->transport);
         owner->transport = NULL;
     }
+    self->has_wound_up = true;
+    owner->loads_in_progress--;
 }
 
 static void on_done(void *context)
@@ -176,10 +183,12 @@ static void on_start(loop_message *message)
         .context = self,
     };
     self->sender = owner->transport ? client_start(&settings, spw_now()) : NULL;
-    if (self->sender)
+    if (self->sender) {
         owner->senders++;
-    else
+    } else {
+        stop_sending(self);
         end_tally(self, LOAD_STOPPED);
+    }
 }
 
 static void on_stop(loop_message *message)
@@ -259,6 +268,7 @@ int loader_start(loader *self, const load_order *order)
         forget(self, oldest_ended);
     added->tally.id = ++self->last_id;
     self->loads[self->count++] = added;
+    self->loads_in_progress++;
     loop_post(self->loop, &added->start);
     return 0;
 }
@@ -287,6 +297,13 @@ bool loader_stop(loader *self, size_t index)
     if (was_running)
         loop_post(self->loop, &self->loads[index]->stop);
     return was_running;
+}
+
+bool loader_stop_all(loader *self)
+{
+    for (size_t i = 0; i < loader_count(self); i++)
+        loader_stop(self, i);
+    return !self || self->loads_in_progress == 0;
 }
 
 loader *loader_create(const char *url)

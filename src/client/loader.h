@@ -67,5 +67,7 @@ load_tally loader_tally(loader *self, size_t index);
 
 /* The tally is final at once, and the connections close soon after. Returns whether it ran. */
 bool loader_stop(loader *self, size_t index);
+/* Accepts NULL. Returns whether the connections have closed, so that loader_destroy is quick. */
+bool loader_stop_all(loader *self);
 
 #endif
