@@ -106,6 +106,7 @@ void exchange_on_connection(void *server, struct MHD_Connection *connection, voi
         finish_request(closed);
         response_discard(&closed->response);
         loop_timer_stop(closed->server->loop, &closed->client_timer);
+        server_note_closing(closed->server);
         closed->server->counters.connections--;
         if (closed->server->counters.short_of_memory)
             listener_check_memory(closed->server);

@@ -74,6 +74,9 @@ struct http_server {
 
     unsigned idle_polls; /* turns since libmicrohttpd last called us */
 
+    uint32_t most_connections; /* since free memory was last given back */
+    loop_timer trim;
+
     int listener; /* -1 once closed */
     loop_watch acceptable;
     loop_timer accept_retry;
@@ -82,6 +85,9 @@ struct http_server {
     char url[320];
     lingering_socket lingering[LINGERING_MAX];
 };
+
+/* server.c. Call just before a connection is taken off the count. */
+void server_note_closing(http_server *server);
 
 /* listener.c */
 bool listener_open(http_server *server, const address *where, input_error *error);

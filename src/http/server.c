@@ -8,13 +8,37 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { IDLE_POLLS_MAX = 16 };
+enum { IDLE_POLLS_MAX = 16, CROWD = 500 };
+
+static bool crowd_has_left(const http_server *server)
+{
+    return server->most_connections >= CROWD &&
+           server->counters.connections < server->most_connections / 10;
+}
+
+/* glibc would keep a crowd's memory for good, because a few later blocks pin the heap's top. */
+static void trim_memory(loop_timer *timer)
+{
+    http_server *server = CONTAINER_OF(timer, http_server, trim);
+    if (crowd_has_left(server)) {
+        malloc_trim(0);
+        server->most_connections = 0;
+    }
+}
+
+void server_note_closing(http_server *server)
+{
+    server->most_connections = MAX(server->most_connections, server->counters.connections);
+    if (crowd_has_left(server) && !loop_timer_is_running(&server->trim))
+        loop_timer_start(server->loop, &server->trim, spw_now() + SPW_SECOND);
+}
 
 static bool start_daemon(http_server *server)
 {
@@ -49,6 +73,7 @@ http_server *http_start(event_loop *loop, const address *where, const http_setti
     }
     *server = (http_server){
         .loop = loop, .handler = handler, .context = context, .listener = -1, .hangup_set = -1};
+    server->trim.on_due = trim_memory;
     http_reconfigure(server, settings);
     if (listener_open(server, where, error) &&
         (start_daemon(server) || input_fail(error, NULL, "libmicrohttpd would not start")))
@@ -109,6 +134,7 @@ void http_stop(http_server *server)
         MHD_run(server->daemon);
         MHD_stop_daemon(server->daemon);
     }
+    loop_timer_stop(server->loop, &server->trim);
     turn_away_stop(server);
     if (server->hangup_set >= 0)
         close(server->hangup_set);

@@ -1,9 +1,11 @@
 """/admin/load: the node loads its own routes, and keeps a true tally."""
 
+import re
 import signal
+from pathlib import Path
 
 import pytest
-from spillway_lab.stack import wait_until
+from spillway_lab.stack import server_binary, wait_until
 
 CONFIG = {"dispatchers": {"web": {"threads": 5, "queue": 10}},
           "routes": {"/orders/{id}": {"dispatcher": "web", "work": [{"sleep": "2ms"}]},
@@ -80,6 +82,31 @@ def test_a_reset_and_a_drain_stop_the_loads(serve):
     node.wait_for_dispatcher("web", running=1)
     node.send_signal(signal.SIGTERM)
     assert node.wait(20) == 0
+
+
+def test_nothing_that_a_load_had_sent_outlives_a_reset(serve):
+    node = serve(CONFIG)
+    for _ in range(3):
+        start(node, route="/orders/1", burst=600, rate="5000/s", duration="10m")
+        wait_until(lambda: node.state()["requests"] > 0, "the load to arrive")
+        assert node.post("/admin/reset").json()["settled"]
+        state = wait_until(node.state, "the load's connections to close",
+                           holds=lambda state: state["connections"] <= 2)
+        assert (state["requests"], state["dispatchers"]["web"]["submitted"]) == (0, 0)
+
+
+def test_the_memory_of_a_burst_is_given_back(serve):
+    node = serve({"dispatchers": {"web": {"threads": 1, "queue": 1000}}},
+                 binary=server_binary("prod"))
+
+    def heap_kib():
+        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{node.pid}/status").read_text())[1])
+
+    start(node, route=HOLD, burst=1000)
+    node.wait_for_dispatcher("web", queued=999)
+    crowded = heap_kib()
+    node.request("DELETE", "/admin/load")
+    wait_until(heap_kib, "the heap to shrink", holds=lambda kib: kib < crowded / 3)
 
 
 def test_loads_are_bounded_in_number_and_leave_room_for_the_operator(serve):
