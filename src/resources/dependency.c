@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 static json_t *write_url(const void *source)
 {
@@ -61,12 +62,24 @@ static bool check(void *settings, const key_path *at, input_error *error)
     return valid;
 }
 
-static void warn(const void *settings, const key_path *at, warnings *out)
+static void warn(const void *config, const key_path *at, warnings *out)
 {
-    if (((const dependency_config *)settings)->settings.timeout == 0)
+    const dependency_settings *settings = &((const dependency_config *)config)->settings;
+    if (settings->connections == SPW_UNBOUNDED && settings->max_waiters != SPW_UNBOUNDED)
+        warnings_add(out, AT_KEY(at, "maxWaiters"),
+                     "is never used while connections is unbounded, so this is no bulkhead; set "
+                     "connections, or remove it");
+    if (settings->timeout == 0)
         warnings_add(out, at,
                      "has no timeout, so when it hangs every thread that calls it hangs too; set "
                      "timeout a little above its slowest normal answer");
+}
+
+/* A real service has two for its event loop, and a socket for each attempt in progress. */
+static uint64_t descriptors(const void *settings, uint64_t threads)
+{
+    const dependency_config *config = settings;
+    return config->url ? 2 + MIN(config->settings.connections, threads) : 0;
 }
 
 typedef struct {
@@ -189,6 +202,7 @@ const resource_kind dependency_kind = {
     .example_patch = "{\"timeout\": \"2s\"}",
     .check = check,
     .warn = warn,
+    .descriptors = descriptors,
     .size = sizeof(live_dependency),
     .start = start,
     .prepare = prepare,

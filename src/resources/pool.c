@@ -42,6 +42,13 @@ static bool check(void *config, const key_path *at, input_error *error)
                      : input_fail(error, AT_KEY(at, "url"), "%s", not_a_url);
 }
 
+/* Each session has its socket, and an eventfd that interrupts its borrower. */
+static uint64_t descriptors(const void *settings, uint64_t threads)
+{
+    (void)threads;
+    return 2 * (uint64_t)((const pg_settings *)settings)->size;
+}
+
 typedef struct {
     resource resource;
     pg_pool *connections;
@@ -146,6 +153,7 @@ const resource_kind pool_kind = {
     .settings_size = sizeof(pg_settings),
     .example_patch = "{\"size\": 5}",
     .check = check,
+    .descriptors = descriptors,
     .size = sizeof(live_pool),
     .start = start,
     .configure = configure,

@@ -62,6 +62,8 @@ struct resource_kind {
     bool (*check_together)(const declaration_list *all, input_error *error);
     /* Optional, on any thread. */
     void (*warn)(const void *settings, const key_path *at, warnings *out);
+    /* Optional. The most file descriptors that it holds if this many threads use it. */
+    uint64_t (*descriptors)(const void *settings, uint64_t threads);
 
     size_t size;
     /* Sets up a new resource. Returns 0 or an errno value, and after a failure nothing is freed. */

@@ -3,7 +3,6 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "client/loader.h"
-#include "resources/pool.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -14,18 +13,30 @@
 /* Time for cancelled work to return, and for the last replies to be written. */
 #define CANCEL_GRACE (2 * SPW_SECOND)
 
-enum { SPARE_DESCRIPTORS = 96, DESCRIPTORS_A_POOL_SLOT = 2 };
+enum { SPARE_DESCRIPTORS = 96 };
 
-/* Connections get the descriptors that are left when the pools and the probes have theirs. */
+static uint64_t most_threads(const declaration_list *declared)
+{
+    uint64_t threads = 0;
+    for (size_t i = 0; i < declared->count; i++) {
+        const declaration *each = &declared->items[i];
+        if (each->kind == &dispatcher_kind)
+            threads += ((const dispatcher_config *)each->settings)->settings.max_threads;
+    }
+    return threads;
+}
+
+/* Connections get the descriptors that are left when the resources and the probes have theirs. */
 static uint32_t connections_that_fit(const node *self)
 {
     const config *settings = node_config(self);
     uint64_t limit = self->descriptor_limit ? self->descriptor_limit : UINT64_MAX;
     uint64_t reserved = SPARE_DESCRIPTORS;
+    uint64_t threads = most_threads(&settings->resources);
     for (size_t i = 0; i < settings->resources.count; i++) {
         const declaration *each = &settings->resources.items[i];
-        if (each->kind == &pool_kind)
-            reserved += (uint64_t)((pg_settings *)each->settings)->size * DESCRIPTORS_A_POOL_SLOT;
+        if (each->kind->descriptors)
+            reserved += each->kind->descriptors(each->settings, threads);
     }
     return (uint32_t)MIN(limit - MIN(reserved, limit / 2), settings->server.max_connections);
 }
@@ -162,8 +173,7 @@ void node_drain(node *self)
     if (self->phase == NODE_SERVING) {
         log_line(LOG_INFO, NULL, "draining: %u requests are waiting",
                  http_count(self->http)->waiting);
-        for (size_t i = 0; i < loader_count(self->loads); i++)
-            loader_stop(self->loads, i);
+        loader_stop_all(self->loads);
         enter_phase(self, NODE_ANNOUNCING, node_config(self)->server.drain_delay);
         reconfigure_http(self);
     } else if (self->phase < NODE_CANCELLING) {

@@ -187,6 +187,7 @@ def check(tmp_path):
     (config(timeout="2s", retry={"attempts": 3, "backoff": "1s"}, route={"deadline": "8s"}),
      "can take 9s"),
     (config(timeout="1s", connections=2), "more threads (8)"),
+    (config(timeout="1s", maxWaiters=0), "no bulkhead"),
     (config(timeout="1s", connections=2, maxWaiters=0, retry={"attempts": 3}), None),
 ])
 def test_check_warns_of_the_traps(check, settings, warning):

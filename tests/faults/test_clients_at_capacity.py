@@ -60,6 +60,22 @@ def test_a_crowd_past_the_connection_limit_is_told(serve, postgres, server, wrap
     wait_until(lambda: is_let_in(node), "the free place to be given out")
 
 
+def test_calls_to_a_real_dependency_leave_descriptors_for_operations(serve):
+    web = {"web": {"threads": 150, "queue": 1000}}
+    service = serve({"dispatchers": web})
+    call = {"request": {"dependency": "far", "path": "/dispatch/web?hold=true"}}
+    node = serve({"dispatchers": web, "dependencies": {"far": {"url": service.url}},
+                  "routes": {"/far": {"dispatcher": "web", "work": [call]}}},
+                 wrapper=limit_descriptors(600))
+    places = node.state()["server"]["maxWaiting"]
+    waiting = [Wire(node, request("/far")) for _ in range(places)]
+    service.wait_for_dispatcher("web", running=150)
+    node.wait_for_dispatcher("web", queued=places - 150, failed=0)
+    assert is_let_in(node)
+    for wire in waiting:
+        wire.close()
+
+
 def test_a_client_that_is_turned_away_may_finish_sending_even_after_a_crowd(serve):
     node = serve({"server": {"maxConnections": 2}})
     crowd = [Wire(node) for _ in range(50)]
