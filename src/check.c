@@ -66,10 +66,15 @@ static int report_as_text(const config *loaded, const input_error *error, bool s
     warnings found = {.report = print_warning};
     config_warn(loaded, &found);
     bool failed = strict && found.count > 0;
-    printf("valid: dispatchers %zu, pools %zu, routes %zu%s\n",
+    printf("valid: dispatchers %zu, pools %zu, routes %zu",
            declarations_count(&loaded->resources, &dispatcher_kind),
-           declarations_count(&loaded->resources, &pool_kind), loaded->route_count,
-           failed ? ", but not under --strict" : "");
+           declarations_count(&loaded->resources, &pool_kind), loaded->route_count);
+    for (const resource_kind *const *kind = resource_kinds; *kind; kind++) {
+        size_t count = declarations_count(&loaded->resources, *kind);
+        if (count > 0 && *kind != &dispatcher_kind && *kind != &pool_kind)
+            printf(", %s %zu", (*kind)->section, count);
+    }
+    puts(failed ? ", but not under --strict" : "");
     return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -64,13 +64,15 @@ static void review_queue_wait(review *self, double mean_work)
                     floor((deadline / mean_work - 1) * threads));
 }
 
-static void review_route(const config *checked, const route_config *route, warnings *out)
+static void review_route(const config *checked, const route_config *route, json_t *lock_orders,
+                         warnings *out)
 {
     review self = {
         .resources = &checked->resources,
         .out = out,
         .at = AT_KEY(AT_KEY(NULL, "routes"), route->path),
         .said = json_object(),
+        .lock_orders = lock_orders,
         .deadline = route->deadline,
         .dispatcher = route->dispatcher,
     };
@@ -93,6 +95,8 @@ void config_warn(const config *checked, warnings *out)
         if (each->kind->warn)
             each->kind->warn(each->settings, AT_RESOURCE(each->kind, each->name), out);
     }
+    json_t *lock_orders = json_object();
     for (size_t i = 0; i < checked->route_count; i++)
-        review_route(checked, &checked->routes[i], out);
+        review_route(checked, &checked->routes[i], lock_orders, out);
+    json_decref(lock_orders);
 }

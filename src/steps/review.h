@@ -13,8 +13,9 @@ typedef struct held_resource {
 struct review {
     const declaration_list *resources;
     warnings *out;
-    const key_path *at; /* the route */
-    json_t *said;       /* the route's warnings so far, as keys, so that each is given once */
+    const key_path *at;  /* the route */
+    json_t *said;        /* the route's warnings so far, as keys, so that each is given once */
+    json_t *lock_orders; /* of every route so far: a key "A B" if lock B is awaited under lock A */
 
     int64_t deadline;
     size_t dispatcher; /* the one whose thread runs the step */

@@ -4,6 +4,8 @@
 
 #include "resources/lock.h"
 
+#include <stdio.h>
+
 typedef struct {
     step step;
     lock_settings lock;
@@ -31,6 +33,20 @@ static bool run(const step *base, execution *context)
     return succeeded;
 }
 
+static void review_order(review *context, const char *outer, const char *inner)
+{
+    char pair[2 * (SPW_NAME_MAX + 1)];
+    snprintf(pair, sizeof pair, "%s %s", inner, outer);
+    if (json_object_get(context->lock_orders, pair))
+        review_warn(context,
+                    "waits for lock %s while it holds lock %s, and other work takes them in the "
+                    "opposite order, so the two can deadlock; take them in one order, or give the "
+                    "inner one a timeout",
+                    inner, outer);
+    snprintf(pair, sizeof pair, "%s %s", outer, inner);
+    json_object_set_new(context->lock_orders, pair, json_true());
+}
+
 static double estimate(const step *base, review *context)
 {
     const lock_settings *lock = &((const with_lock *)base)->lock;
@@ -41,6 +57,11 @@ static double estimate(const step *base, review *context)
                     "waits for lock %s while it holds it, and will deadlock, because a lock is "
                     "not reentrant; take it once, or give the inner lock another name",
                     lock->name);
+    for (const held_resource *held = context->held; held && !lock->timeout; held = held->outer) {
+        const declaration *outer = review_resource(context, held->index);
+        if (outer->kind == &lock_kind && held->index != base->resource)
+            review_order(context, outer->name, lock->name);
+    }
     return review_work_holding(context, base->work, base->resource);
 }
 

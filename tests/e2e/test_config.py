@@ -292,6 +292,23 @@ def test_a_risk_gets_one_warning_with_its_reason_and_its_fix(check, risky, safe,
     assert check(safe, strict=True).returncode == 0
 
 
+def test_two_locks_taken_in_both_orders_get_a_warning(check):
+    def nested(path, outer, inner):
+        return (f"routes: {{{path}: {{work: [withLock: "
+                f"{{lock: {outer}, work: [withLock: {{lock: {inner}}}]}}]}}}}")
+    first = nested("/a", "x", "y")
+    (warning,) = check(first, nested("/b", "y", "x")).stderr.splitlines()
+    assert "routes./b: waits for lock x while it holds lock y" in warning
+    assert check(first, nested("/b", "x", "y"), strict=True).returncode == 0
+    assert check(first, nested("/b", "y", "x, timeout: 1s"), strict=True).returncode == 0
+
+
+def test_check_counts_each_kind_of_resource_that_the_config_has(check):
+    assert check("{}").stdout == "valid: dispatchers 4, pools 1, routes 0\n"
+    done = check("dependencies: {pay: {}}", "routes: {/a: {work: [cached: {cache: c, ttl: 1s}]}}")
+    assert done.stdout == "valid: dispatchers 4, pools 1, routes 1, dependencies 1, caches 1\n"
+
+
 def test_unready_after_warns_of_a_queue_that_is_never_full(check):
     unbounded = dispatcher("threads: 1, queue: unbounded")
     assert "can never act for d" in check(unbounded, "server: {unreadyAfter: 1s}").stderr
