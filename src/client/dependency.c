@@ -222,8 +222,8 @@ static reason use_connection(dependency *self, attempt *active, dependency_reque
     spw_mutex_lock(&self->lock);
     self->ledger.active--;
     count_end(self, active, why, now);
-    spw_mutex_unlock(&self->lock);
     semaphore_release(&self->connections, 1);
+    spw_mutex_unlock(&self->lock);
     return why;
 }
 
