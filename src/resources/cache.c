@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STEP_KEYS = 2 };
+enum { STEP_KEYS = 2, LOOKUP_LISTS = 128 };
 
 #define SETTING(member) offsetof(cache_settings, member)
 const field cached_schema[] = {
@@ -36,7 +36,8 @@ typedef struct {
     cache_settings settings;
     int64_t *stored_at; /* by key; 0 if the key has never been computed */
     uint32_t capacity;  /* it never shrinks, because older work may still draw the higher keys */
-    lookup_list loading, waiting;
+    /* By key, modulo their number, so that a stampede of thousands is not searched whole. */
+    lookup_list loading[LOOKUP_LISTS], waiting[LOOKUP_LISTS];
     cache_counts counts, observed;
 } live_cache;
 
@@ -48,7 +49,7 @@ static bool is_fresh(const live_cache *self, uint32_t key)
 static bool is_loading(const live_cache *self, uint32_t key)
 {
     const cache_lookup *other;
-    TAILQ_FOREACH (other, &self->loading, link) {
+    TAILQ_FOREACH (other, &self->loading[key % LOOKUP_LISTS], link) {
         if (other->key == key)
             return true;
     }
@@ -58,13 +59,13 @@ static bool is_loading(const live_cache *self, uint32_t key)
 /* Releases the lock for the wait. Returns false if interrupted. */
 static bool await_load(live_cache *self, cache_lookup *lookup)
 {
-    TAILQ_INSERT_TAIL(&self->waiting, lookup, link);
+    TAILQ_INSERT_TAIL(&self->waiting[lookup->key % LOOKUP_LISTS], lookup, link);
     self->counts.waiters++;
     spw_mutex_unlock(&self->lock);
     park_result result = parker_wait(lookup->parker, SPW_FOREVER);
     spw_mutex_lock(&self->lock);
     self->counts.waiters--;
-    TAILQ_REMOVE(&self->waiting, lookup, link);
+    TAILQ_REMOVE(&self->waiting[lookup->key % LOOKUP_LISTS], lookup, link);
     return result != PARK_INTERRUPTED;
 }
 
@@ -72,7 +73,7 @@ static cache_result look_up(live_cache *self, cache_lookup *lookup)
 {
     while (!lookup->answered && !is_fresh(self, lookup->key)) {
         if (!self->settings.single_flight || !is_loading(self, lookup->key)) {
-            TAILQ_INSERT_TAIL(&self->loading, lookup, link);
+            TAILQ_INSERT_TAIL(&self->loading[lookup->key % LOOKUP_LISTS], lookup, link);
             self->counts.loading++;
             self->counts.misses++;
             return CACHE_MISS;
@@ -98,12 +99,12 @@ void cache_end_load(resource *cache, cache_lookup *lookup, bool succeeded)
 {
     live_cache *self = (live_cache *)cache;
     spw_mutex_lock(&self->lock);
-    TAILQ_REMOVE(&self->loading, lookup, link);
+    TAILQ_REMOVE(&self->loading[lookup->key % LOOKUP_LISTS], lookup, link);
     self->counts.loading--;
     if (succeeded)
         self->stored_at[lookup->key] = spw_now();
     cache_lookup *waiter;
-    TAILQ_FOREACH (waiter, &self->waiting, link) {
+    TAILQ_FOREACH (waiter, &self->waiting[lookup->key % LOOKUP_LISTS], link) {
         if (waiter->key == lookup->key) {
             waiter->answered |= succeeded;
             parker_notify(waiter->parker);
@@ -117,8 +118,10 @@ static int start(resource *base, const void *settings)
     (void)settings;
     live_cache *self = (live_cache *)base;
     self->lock = (spw_mutex)SPW_MUTEX_INITIALIZER;
-    TAILQ_INIT(&self->loading);
-    TAILQ_INIT(&self->waiting);
+    for (size_t i = 0; i < LOOKUP_LISTS; i++) {
+        TAILQ_INIT(&self->loading[i]);
+        TAILQ_INIT(&self->waiting[i]);
+    }
     return 0;
 }
 
