@@ -1,0 +1,14 @@
+title: Tomcat's 200 threads on 10 connections with a 30 s wait, at 90%
+
+config:
+  dispatchers:
+    tomcat: {threads: 10, maxThreads: 200, queue: unbounded, growth: threads-first}
+  pools:
+    main: {size: 10, acquireTimeout: 30s, whenDown: wait}
+  routes:
+    /orders:
+      dispatcher: tomcat
+      work: [{pgSleep: {distribution: exponential, mean: 50ms}}]
+
+clients:
+  users: {routes: [/orders], stages: [{rate: 180/s, duration: 15s}]}

@@ -1,0 +1,146 @@
+"""A variant's real processes, with Spillway or the twin in front, and running several at once."""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeVar
+
+from spillway_lab.engine import Clock, Result, Window
+from spillway_lab.engine.configs import check_config, needs_database
+from spillway_lab.engine.deployment import Deployment, real_deployment
+from spillway_lab.engine.plan import Plan
+from spillway_lab.engine.process import run_engine
+from spillway_lab.errors import RunError
+from spillway_lab.scenario.load import Client, Stage
+from spillway_lab.scenario.model import Variant
+from spillway_lab.scenario.reader import load_scenario
+
+from .jvm import Twin, check_settings
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+MOST_AT_ONCE = 8
+# The JVM compiles a method after a few hundred calls.
+WARM_UP = [Stage(1, 50), Stage(3, 100, ramp_to=900)]
+
+_cancelled = threading.Event()
+
+
+def seeded(path: Path, seed: int) -> Sequence[Variant]:
+    """A scenario's variants, with this seed for the arrivals and for every service's times."""
+    tops = ["", *(f"services.{each.name}." for each in load_scenario(path).variants[0].services[1:])]
+    changes = {"seed": seed} | {f"{top}config.server.seed": seed for top in tops}
+    return load_scenario(path, changes).variants
+
+
+@dataclass
+class Rig:
+    variant: Variant
+    deployment: Deployment
+    pid: int  # Of the first server that the clients call.
+
+    def play(self, variant: Variant | None = None, windows: Iterable[Window] = ()) -> Result:
+        plan = Plan(variant or self.variant, windows)
+        return Result(plan, Clock.REAL, run_engine(plan, Clock.REAL, self.deployment, poll=_poll))
+
+    def load(self, stages: Sequence[Stage], windows: Iterable[Window] = ()) -> Result:
+        """Plays the first client's mix of routes at other rates, and with no events."""
+        client = Client("users", self.variant.clients[0].routes, stages)
+        return self.play(replace(self.variant, clients=[client], events=(), expectations=()), windows)
+
+    def cpu_seconds(self) -> float:
+        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+@dataclass
+class TwinRig(Rig):
+    twin: Twin
+
+    def warm_up(self) -> None:
+        self.load(WARM_UP)
+        self.twin.end_warm_up()
+
+
+@contextmanager
+def spillway_rig(variant: Variant) -> Iterator[Rig]:
+    with real_deployment(variant, needs_database(variant)) as deployment:
+        yield Rig(variant, deployment, deployment.nodes[0, 0].pid)
+
+
+@contextmanager
+def twin_rig(variant: Variant) -> Iterator[TwinRig]:
+    """The services behind the twin are Spillway's. The node whose place it takes stays idle."""
+    check_settings(variant.config)
+    config = dict(check_config(variant.services[0], variant)["config"])
+    with real_deployment(variant, needs_database(variant)) as behind:
+        urls = {each.name: at["address"] for each, at in zip(variant.services, behind.places)}
+        config["dependencies"] = {
+            name: settings | {"url": urls[name]}
+            for name, settings in config["dependencies"].items()
+        }
+        with Twin(config, behind.database) as twin:
+            places = [{"address": twin.url, "nodes": []}, *behind.places[1:]]
+            yield TwinRig(variant, replace(behind, places=places), twin.pid, twin)
+
+
+def confine(rig: Rig) -> None:
+    """Gives the server only as many cores as its scenario says, which a simulation does too."""
+    available = sorted(os.sched_getaffinity(0))
+    if not (cores := rig.variant.services[0].cores):
+        return
+    if cores > len(available):
+        raise RunError(f"a case needs {cores} cores, and this machine has {len(available)}")
+    for thread in os.listdir(f"/proc/{rig.pid}/task"):
+        with suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), available[-cores:])
+
+
+def batches(items: Iterable[T], variant_of: Callable[[T], Variant]) -> Iterator[list[T]]:
+    """Work that sleeps can share the machine. Work that uses the CPU has it to itself."""
+    sharing = []
+    for item in items:
+        if any('"cpu"' in json.dumps(each.config) for each in variant_of(item).services):
+            yield [item]
+        else:
+            sharing.append(item)
+    sharing.sort(key=lambda item: variant_of(item).duration)
+    for start in range(0, len(sharing), MOST_AT_ONCE):
+        yield sharing[start : start + MOST_AT_ONCE]
+
+
+@contextmanager
+def spillway_rigs(variants: Iterable[Variant]) -> Iterator[list[Rig]]:
+    """All have started before any is loaded, so that no start-up disturbs a measurement."""
+    with ExitStack() as running:
+        yield [running.enter_context(spillway_rig(variant)) for variant in variants]
+
+
+@contextmanager
+def warm_twin_rigs(variants: Iterable[Variant]) -> Iterator[list[TwinRig]]:
+    with ExitStack() as running:
+        rigs = [running.enter_context(twin_rig(variant)) for variant in variants]
+        at_once(TwinRig.warm_up, rigs, most=3)
+        yield rigs
+
+
+def at_once(job: Callable[[T], R], items: Sequence[T], most: int = MOST_AT_ONCE) -> list[R]:
+    """An error or Ctrl-C ends the plays that are still going."""
+    _cancelled.clear()
+    with ThreadPoolExecutor(most) as threads:
+        try:
+            return list(threads.map(job, items))
+        except BaseException:
+            _cancelled.set()
+            raise
+
+
+def _poll() -> None:
+    if _cancelled.is_set():
+        raise CancelledError
