@@ -212,7 +212,7 @@ static void read_event(plan *whole, size_t index, const json_t *object)
         self->settings = member(object, "settings");
         if (!json_is_object(self->settings))
             refuse("settings");
-    } else if (self->action != RELEASE && !service->is_ours) {
+    } else if (self->action != RELEASE && self->action != OUTAGE && !service->is_ours) {
         refuse("nodes");
     }
 }
