@@ -27,11 +27,14 @@ def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
             runs[name, _SIMULATED].append(play(variant, Clock.SIMULATED))
         for names in batches(variants, variants.__getitem__):
             announce(f"Seed {seed}", names)
-            for system, start in (_JVM, warm_twin_rigs), (_REAL, spillway_rigs):
-                with start(variants[name] for name in names) as rigs:
-                    for name, result in zip(names, at_once(_play, rigs)):
-                        warn_if_late(name, result)
-                        runs[name, system].append(result)
+            with warm_twin_rigs(variants[name] for name in names) as twins:
+                results = {_JVM: at_once(_play, twins)}
+            with spillway_rigs(variants[name] for name in names) as nodes:
+                results[_REAL] = at_once(_play, nodes)
+            for system, played in results.items():
+                for name, result in zip(names, played):
+                    warn_if_late(name, result)
+                    runs[name, system].append(result)
     return Table(
         f"Against the JVM: refusals and failures within {SHARE_POINTS} point,"
         f" and p99 within {P99_PERCENT}%. Each pair is the JVM's figure and Spillway's.",

@@ -34,7 +34,8 @@ _cancelled = threading.Event()
 
 def seeded(path: Path, seed: int) -> Sequence[Variant]:
     """A scenario's variants, with this seed for the arrivals and for every service's times."""
-    tops = ["", *(f"services.{each.name}." for each in load_scenario(path).variants[0].services[1:])]
+    behind = load_scenario(path).variants[0].services[1:]
+    tops = ["", *(f"services.{service.name}." for service in behind)]
     changes = {"seed": seed} | {f"{top}config.server.seed": seed for top in tops}
     return load_scenario(path, changes).variants
 
@@ -52,7 +53,8 @@ class Rig:
     def load(self, stages: Sequence[Stage], windows: Iterable[Window] = ()) -> Result:
         """Plays the first client's mix of routes at other rates, and with no events."""
         client = Client("users", self.variant.clients[0].routes, stages)
-        return self.play(replace(self.variant, clients=[client], events=(), expectations=()), windows)
+        steady = replace(self.variant, clients=[client], events=(), expectations=())
+        return self.play(steady, windows)
 
     def cpu_seconds(self) -> float:
         fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
@@ -116,14 +118,14 @@ def batches(items: Iterable[T], variant_of: Callable[[T], Variant]) -> Iterator[
 
 
 @contextmanager
-def spillway_rigs(variants: Iterable[Variant]) -> Iterator[list[Rig]]:
+def spillway_rigs(variants: Iterable[Variant]) -> Iterator[Sequence[Rig]]:
     """All have started before any is loaded, so that no start-up disturbs a measurement."""
     with ExitStack() as running:
         yield [running.enter_context(spillway_rig(variant)) for variant in variants]
 
 
 @contextmanager
-def warm_twin_rigs(variants: Iterable[Variant]) -> Iterator[list[TwinRig]]:
+def warm_twin_rigs(variants: Iterable[Variant]) -> Iterator[Sequence[TwinRig]]:
     with ExitStack() as running:
         rigs = [running.enter_context(twin_rig(variant)) for variant in variants]
         at_once(TwinRig.warm_up, rigs, most=3)
