@@ -38,7 +38,7 @@ def measure(plan: Plan) -> Iterator[Table]:
     for name, rounds in results.items():
         late, delay, cores = zip(*rounds)
         yield Table(f"Generator, {name}", [
-            Figure("Left over 50 ms late", late, "{:.2%}", at_most=TOLERATED_LATE_SHARE),
+            Figure("Over 50 ms late, or not served", late, "{:.2%}", at_most=TOLERATED_LATE_SHARE),
             Figure("p99 of its delay", delay, "{:.1f} ms"),
             Figure("Of one core", cores, "{:.0%}"),
         ])
@@ -50,9 +50,12 @@ def send(node: Node, load: Load, seconds: float) -> tuple[float, float, float]:
     before = cpu_of_ended_children()
     result = play_against(node.url, Variant([Client("c", {route: 1}, [Stage(seconds, load.rate)])]))
     cpu = cpu_of_ended_children() - before
-    if set(result.summary.outcomes) != {Outcome.OK}:
-        raise RunError(f"expected only 200s, but got {dict(result.summary.outcomes)}")
-    late = result.lateness.late / result.summary.requests
+    outcomes = result.summary.outcomes
+    if outcomes[Outcome.FAILED] or not outcomes[Outcome.OK]:
+        raise RunError(f"expected 200s, but got {dict(outcomes)}")
+    # A request that was never sent, or never served, misses the target as a late one does.
+    requests = result.summary.requests
+    late = min(result.lateness.late + requests - outcomes[Outcome.OK], requests) / requests
     return late, 1000 * (result.lateness.p99 or 0), cpu / seconds
 
 
