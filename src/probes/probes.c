@@ -68,14 +68,16 @@ static void on_done(spw_task *task)
     loop_post(self->node->loop, &self->ended);
 }
 
-static void refuse(http_exchange *exchange, const spw_task *task)
+static void refuse(const node *server, http_exchange *exchange, const spw_task *task)
 {
-    reason why = reason_from_dispatcher(task->result.reason);
+    reason why = node_explain(server, reason_from_dispatcher(task->result.reason));
     if (why == REASON_DEADLINE)
         http_reply_problem(exchange, REASON_DEADLINE, "the probe passed its time limit of %s",
                            duration_format(PROBE_TIME_LIMIT).text);
     else if (why == REASON_SHUTDOWN)
         http_reply_problem(exchange, REASON_SHUTDOWN, "the server is shutting down");
+    else if (why == REASON_RESET)
+        http_reply_problem(exchange, why, "%s", reason_help(why));
     else if (why == REASON_SERVER_BUSY || why == REASON_NO_THREAD)
         http_reply_problem(exchange, why, "the server has no room for another probe");
     else
@@ -103,7 +105,7 @@ static void answer(probe_call *self)
         return;
     }
     if (self->task.result.reason != SPW_REASON_NONE)
-        refuse(self->exchange, &self->task);
+        refuse(self->node, self->exchange, &self->task);
     else
         http_reply_out_of_memory(self->exchange);
     free_call(self);
@@ -134,7 +136,7 @@ static void on_abandoned(void *context)
     probe_call *self = context;
     spw_cancel(&self->task);
     if (self->node->phase == NODE_STOPPED)
-        refuse(self->exchange, &(spw_task){.result.reason = SPW_REASON_SHUTDOWN});
+        refuse(self->node, self->exchange, &(spw_task){.result.reason = SPW_REASON_SHUTDOWN});
     else
         http_reply_problem(self->exchange, REASON_DISCONNECT,
                            "the client closed its side of the connection");
@@ -169,7 +171,7 @@ static void serve_probe(node *server, http_exchange *exchange, const endpoint *m
     if (!self) {
         spw_task refused = {0};
         spw_reject(coordinator, &refused, refusal ? refusal : SPW_REASON_SERVER_BUSY);
-        refuse(exchange, &refused);
+        refuse(server, exchange, &refused);
         json_decref(input);
         return;
     }

@@ -125,9 +125,7 @@ static void explain(const request *self, report *verdict)
         verdict->saturation = failure->saturation;
         refused_by = failure->refused_by;
     }
-    /* A reset stops work by shutting down the dispatchers that it replaces. */
-    if (verdict->reason == REASON_SHUTDOWN && self->node->phase == NODE_SERVING)
-        verdict->reason = REASON_RESET;
+    verdict->reason = node_explain(self->node, verdict->reason);
 
     spw_dispatcher *target = target_of(self)->dispatcher;
     if (!refused_by)

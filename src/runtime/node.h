@@ -84,6 +84,13 @@ int node_apply(node *self, config *next, bool afresh);
 /* Call for each new piece of work. Returns why it must be refused, or SPW_REASON_NONE. */
 spw_reason node_admit(node *self);
 
+/* The reason to give a client. A reset stops work by shutting down the dispatchers that it
+ * replaces, so on a node that is still serving, a shutdown means a reset. */
+static inline reason node_explain(const node *self, reason why)
+{
+    return why == REASON_SHUTDOWN && self->phase == NODE_SERVING ? REASON_RESET : why;
+}
+
 /* The dispatcher that has been saturated for server.unreadyAfter, or NULL. */
 const char *node_long_saturated(const node *self);
 

@@ -77,6 +77,15 @@ def test_a_reset_answers_all_work_and_leaves_the_node_as_it_started(serve):
     assert [each["seq"] for each in journal(node)] == [1]
 
 
+def test_a_probe_that_a_reset_cancels_says_so(serve):
+    node = serve({"dispatchers": {"lab-coordinator": {"threads": 1, "maxThreads": 1, "queue": 1}}})
+    holder, = hold(node, "lab-coordinator", running=1)
+    probe = node.send("/async/pekko")
+    node.wait_for_dispatcher("lab-coordinator", queued=1)
+    node.post("/admin/reset")
+    assert probe.reply().json()["reason"] == holder.reply().json()["reason"] == "reset"
+
+
 def test_the_port_file_appears_once_the_server_listens(tmp_path):
     file = tmp_path / "port"
     command = [server_binary("dev"), "serve", "--listen", "127.0.0.1:0", "--port-file"]
