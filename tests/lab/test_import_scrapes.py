@@ -217,6 +217,28 @@ def test_several_instances_become_an_average_one(scraped):
     assert client_of(service)["stages"][0]["rate"] == "20/s" and "2 instances" in service.notes
 
 
+def executor(threads, tasks, mean=None):
+    return (
+        f'executor_pool_max_threads{{name="orders"}} {threads}\n'
+        f'executor_completed_tasks_total{{name="orders"}} {tasks}\n'
+    ) + (timer("executor_seconds", 'name="orders"', tasks, mean) if mean else "")
+
+
+@pytest.mark.parametrize("scrape, is_called", [
+    (executor(8, 3000), True),
+    (executor(8, 3000, mean=0.049), True),
+    (executor(8, 3000, mean=0.005), False),
+    (executor(8, 2000), False),
+    (executor(1, 3000), False),
+], ids=["untimed", "as long", "far shorter", "another count", "too few threads"])
+def test_a_route_runs_on_the_executor_that_had_a_task_for_each_request(scraped, scrape, is_called):
+    service = scraped(uptime(100) + requests("/a", 3000, 0.05) + requests("/b", 500, 0.01) + scrape)
+    work = {path: service[path]["work"][0] for path in ("/a", "/b")}
+    assert ("call" in work["/a"], "call" in work["/b"]) == (is_called, False)
+    assert ("no route uses orders" in service.notes) != is_called
+    assert demands(service, "/a")["thread"] == approx(0.05, 0.01)
+
+
 def test_any_uri_becomes_a_route_that_the_server_takes(scraped):
     paths = {
         "root": "/root", "/health": "/app/health", "/admin/**": "/app/admin/{path}",

@@ -45,11 +45,11 @@ def convert(paths: Sequence[Path], options: Options, notes: Notes) -> Mapping:
         return config_of(model)
 
     threads.add_web_server(window, model)
-    threads.add_executors(window, model)
+    executors = threads.add_executors(window, model)
     pools = add_pools(window, model)
     calls = add_dependencies(window, model)
     if traffic := read_traffic(window):
-        add_routes(window, traffic, calls, pools, model)
+        add_routes(window, traffic, calls, pools, executors, model)
         _report_unused(model, set(calls))
     else:
         notes.warning("the scrape counts no requests, so it gives no routes")
@@ -70,6 +70,7 @@ def _measured_cores(window: Window) -> int | None:
 
 def _report_unused(model: Model, called: set[str]) -> None:
     in_use = {model.request_dispatcher, *(model.dependencies[name].dispatcher for name in called)}
+    in_use |= {route.executor for route in model.routes.values()}
     unused = [name for name in model.dispatchers if name not in in_use]
     unused += [name for name in model.dependencies if name not in called]
     if unused:

@@ -103,6 +103,7 @@ class Dependency:
 class Route:
     work: list[Step]
     deadline: float = 60
+    executor: str | None = None  # To which the server's thread hands the work.
 
 
 class Model:

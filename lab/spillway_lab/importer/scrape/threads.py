@@ -1,6 +1,6 @@
 """The threads in a scrape: the web server's, and each executor's."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ..model import Executor, Model
 from ..settings import INT_MAX
@@ -10,6 +10,14 @@ from .window import Window
 _SPRING_BEANS = {"applicationTaskExecutor": "task-executor", "taskScheduler": "task-scheduler"}
 _QUARKUS_WORKERS = "vert.x-worker-thread"
 _VERTX_DEFAULT_WORKERS = 20
+
+
+@dataclass(frozen=True)
+class ExecutorUse:
+    """Totals over the window. Only an executor that was wrapped for Micrometer times its tasks."""
+
+    tasks: float
+    seconds: float | None
 
 
 def add_web_server(window: Window, model: Model) -> None:
@@ -31,7 +39,11 @@ def add_web_server(window: Window, model: Model) -> None:
         )
 
 
-def add_executors(window: Window, model: Model) -> None:
+def add_executors(window: Window, model: Model) -> dict[str, ExecutorUse]:
+    """Returns the use of each executor that ran any tasks, by its name in the model."""
+    completed = window.counters("executor_completed_tasks_total", "name")
+    timers = window.timers("executor_seconds", lambda labels: labels.get("name"))
+    uses = {}
     cores = window.sizes("executor_pool_core_threads", label="name")
     maximums = window.sizes("executor_pool_max_threads", label="name")
     queues = window.sizes("executor_queued_tasks", "executor_queue_remaining_tasks", label="name")
@@ -47,10 +59,15 @@ def add_executors(window: Window, model: Model) -> None:
         # The two gauges are not read at one moment, so no bound can come out as nearly INT_MAX.
         queue = max(queues[name], 0) if name in bounded and queues[name] < 1e9 else INT_MAX
         most = max(core, 1) if queue == INT_MAX and most >= INT_MAX else most
-        _set_executor(_SPRING_BEANS.get(name, name), Executor(core, most, queue), model)
+        added = _set_executor(_SPRING_BEANS.get(name, name), Executor(core, most, queue), model)
+        if name in timers:
+            uses[added] = ExecutorUse(timers[name].count, timers[name].seconds)
+        elif completed[name]:
+            uses[added] = ExecutorUse(completed[name], None)
     for name, tasks in window.peaks("executor_queued_tasks", "name").items():
         if tasks > 0:
             warn_of_waiting(window, f"executor {name} has {tasks:.0f} tasks queued")
+    return {name: use for name, use in uses.items() if name in model.dispatchers}
 
 
 def warn_of_waiting(window: Window, evidence: str) -> None:
@@ -60,7 +77,8 @@ def warn_of_waiting(window: Window, evidence: str) -> None:
     )
 
 
-def _set_executor(name: str, measured: Executor, model: Model) -> None:
+def _set_executor(name: str, measured: Executor, model: Model) -> str:
+    """Returns its name in the model."""
     if configured := model.dispatchers.get(name):
         model.dispatchers[name] = replace(
             configured, threads=measured.threads, max_threads=measured.max_threads,
@@ -71,6 +89,7 @@ def _set_executor(name: str, measured: Executor, model: Model) -> None:
         model.notes.assumed(f"{name} aborts when it is full; a scrape does not show its policy")
     queue = "no bound on its queue" if measured.queue >= INT_MAX else f"a queue of {measured.queue}"
     model.notes.measured(f"{name} has {_most_threads(measured)} and {queue}")
+    return name
 
 
 def _replace_server(name: str, executor: Executor, model: Model) -> None:

@@ -15,14 +15,16 @@ from itertools import accumulate
 
 from ...units import format_duration, format_number, format_percentage
 from ..model import MAIN_POOL, Model, Route
+from ..settings import INT_MAX
 from .pools import PoolUse
 from .routes import Traffic
 from .steps import NEGLIGIBLE, TOLERANCE, Budget, steps_for
-from .threads import warn_of_waiting
+from .threads import ExecutorUse, warn_of_waiting
 from .timers import Timer
 from .window import Window
 
 _CPU_OUTSIDE_TIMER = 0.001  # Parsing a request and writing its reply are not in its latency.
+_LEAST_SHARE_ON_EXECUTOR = 0.8  # Of a route's time. The rest is the hand-over.
 _MAX_CALLS = 100  # To one dependency, by one request.
 
 Room = Callable[[Budget], float]
@@ -30,7 +32,7 @@ Room = Callable[[Budget], float]
 
 def add_routes(
     window: Window, traffic: dict[str, Traffic], calls: dict[str, Timer],
-    pools: dict[str, PoolUse], model: Model,
+    pools: dict[str, PoolUse], executors: dict[str, ExecutorUse], model: Model,
 ) -> None:
     scale = _share_not_waiting(window, traffic, pools)
     budgets = [Budget(path, t.latency, t.latency.mean * scale) for path, t in traffic.items()]
@@ -41,9 +43,12 @@ def add_routes(
     for name, use in pools.items():
         _spend_on_holds(name, use, budgets, model)
     _spend_on_cpu(window, budgets)
+    handed_to = _hand_to_executors(window, executors, budgets, model)
     for budget in budgets:
         work = steps_for(budget, calls, pools, model)
-        model.routes[budget.path] = Route(work, deadline=max(60, 20 * budget.total))
+        if executor := handed_to.get(budget):
+            work = [{"call": {"dispatcher": executor, "work": work}}]
+        model.routes[budget.path] = Route(work, max(60, 20 * budget.total), executor)
     if bare := [each.path for each in budgets if not each.latency.histogram()]:
         model.notes.assumed(
             f"exponential times for {_listed(bare)}, for want of buckets; to have them, set"
@@ -115,6 +120,33 @@ def _spend_on_holds(name: str, use: PoolUse, budgets: list[Budget], model: Model
     if len(budgets) > 1:
         paths = _listed([each.path for each in users])
         model.notes.assumed(f"pool {name} is used by {paths}, in proportion to their time")
+
+
+def _hand_to_executors(
+    window: Window, executors: dict[str, ExecutorUse], budgets: list[Budget], model: Model
+) -> dict[Budget, str]:
+    """An executor that ran a task for each request of some routes is taken to do their work."""
+    handed_to: dict[Budget, str] = {}
+    taken = {model.request_dispatcher, *(each.dispatcher for each in model.dependencies.values())}
+    for name, use in executors.items():
+        routes = _routes_with_count(use.tasks, [each for each in budgets if each not in handed_to])
+        seconds = _sum(routes, lambda each: each.total)
+        executor = model.dispatchers[name]
+        threads = max(executor.threads, 1) if executor.queue >= INT_MAX else executor.max_threads
+        if name in taken or not routes or seconds > threads * (window.process_seconds or math.inf):
+            continue
+        paths = _listed([each.path for each in routes])
+        if use.seconds is None:
+            model.notes.warning(
+                f"executor {name} ran a task for each request to {paths}, so it is given all of"
+                " their work; that is the worst case, so correct the call steps"
+            )
+        elif _LEAST_SHARE_ON_EXECUTOR * seconds <= use.seconds <= TOLERANCE * seconds:
+            model.notes.assumed(f"executor {name} does the work of {paths}, which took as long")
+        else:
+            continue
+        handed_to |= dict.fromkeys(routes, name)
+    return handed_to
 
 
 def _spend_on_cpu(window: Window, budgets: list[Budget]) -> None:
