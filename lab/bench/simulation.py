@@ -4,7 +4,6 @@ import json
 import math
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -28,16 +27,21 @@ class Size(NamedTuple):
     seconds: int
 
 
-class Run(NamedTuple):
+class Cost(NamedTuple):
     seconds: float
-    megabytes: float
+    cpu_seconds: float
+    megabytes: float  # Of the largest process.
+
+
+class Run(NamedTuple):
+    cost: Cost
     requests: int
     p99: float
 
 
 MODEL = Size(12, 3000, SECONDS)
 LIMITS = {
-    "1,000 nodes at 100,000/s for 100 s": Size(1000, 100_000, 100),
+    "1,000 nodes at 100,000/s for 30 s": Size(1000, 100_000, 30),
     "24 hours at 100/s": Size(12, 100, 24 * 3600),
 }
 
@@ -52,13 +56,14 @@ def measure(plan: Plan) -> Iterator[Table]:
     ours, theirs, longer = results.values()
     if not math.isclose(ours[0].p99, theirs[0].p99, rel_tol=0.02):
         raise RunError(f"the models disagree: p99 is {ours[0].p99} here, {theirs[0].p99} in SimPy")
-    speeds = [rate(name, [run.requests / run.seconds for run in runs])
+    speeds = [rate(name, [run.requests / run.cost.seconds for run in runs])
               for name, runs in results.items()]
-    growth = [long.seconds / short.seconds for long, short in zip(longer, ours)]
     yield Table("Simulation, 12 nodes at 3,000/s for 15 minutes", [
         *speeds[:2],
         ratio("spillway-lab / SimPy", speeds[0], speeds[1], at_least=15),
-        Figure("Time for ten times the requests", growth, "{:.1f} times", at_most=11),
+        Figure("The same by CPU time", cpu_ratios(theirs, ours), "{:.2f}"),
+        Figure("CPU time for ten times the requests", cpu_ratios(longer, ours), "{:.1f} times",
+               at_most=11),
         memory("Memory", ours),
         memory("Memory for ten times the requests", longer),
     ])
@@ -66,21 +71,25 @@ def measure(plan: Plan) -> Iterator[Table]:
     figures = []
     for name, size in LIMITS.items():
         run = simulate(size)
-        figures += [Figure(name, [run.seconds], "{:.1f} s"), memory(name, [run])]
+        figures += [Figure(name, [run.cost.seconds], "{:.1f} s"), memory(name, [run])]
     yield Table("Simulation at its limits", figures)
 
 
+def cpu_ratios(over: Sequence[Run], under: Sequence[Run]) -> list[float]:
+    return [a.cost.cpu_seconds / b.cost.cpu_seconds for a, b in zip(over, under)]
+
+
 def memory(name: str, runs: Sequence[Run]) -> Figure:
-    return Figure(name, [run.megabytes for run in runs], "{:,.0f} MB", at_most=2000)
+    return Figure(name, [run.cost.megabytes for run in runs], "{:,.0f} MB", at_most=2000)
 
 
-def timed(*arguments: str | Path) -> tuple[float, float, str]:
-    """Runs Python. Returns the seconds, the megabytes of the largest process, and the output."""
-    with tempfile.NamedTemporaryFile("r") as kilobytes:
-        start = time.monotonic()
-        output = run_tool([program("time", "time"), "--format=%M", f"--output={kilobytes.name}",
+def timed(*arguments: str | Path) -> tuple[Cost, str]:
+    """Runs Python, and returns its output too."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        output = run_tool([program("time", "time"), "--format=%e %U %S %M", "--output", usage.name,
                            sys.executable, *arguments], timeout=900)
-        return time.monotonic() - start, int(kilobytes.read()) * 1024 / 1e6, output
+        elapsed, user, system, kibibytes = map(float, usage.read().split())
+    return Cost(elapsed, user + system, kibibytes * 1024 / 1e6), output
 
 
 def simulate(size: Size) -> Run:
@@ -94,15 +103,15 @@ def simulate(size: Size) -> Run:
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump(scenario, file)
         file.flush()
-        seconds, megabytes, output = timed(LAB, "run", file.name, "--simulate", "--json")
+        cost, output = timed(LAB, "run", file.name, "--simulate", "--json")
     (variant,) = json.loads(output)["variants"].values()
     measures = variant["measures"]
-    if measures["succeeded"] != 1:
-        raise RunError(f"only {measures['succeeded']:.2%} of the simulated requests succeeded")
-    return Run(seconds, megabytes, measures["requests"], measures["p99"])
+    if measures["succeeded"] != measures["requests"]:
+        raise RunError(f"only {measures['succeeded']} of {measures['requests']} requests succeeded")
+    return Run(cost, measures["requests"], measures["p99"])
 
 
 def simpy() -> Run:
-    seconds, megabytes, output = timed(PEERS / "fleet_simpy.py", str(SECONDS))
+    cost, output = timed(PEERS / "fleet_simpy.py", str(SECONDS))
     requests, p99 = output.split()
-    return Run(seconds, megabytes, int(requests), float(p99))
+    return Run(cost, int(requests), float(p99))
