@@ -4,9 +4,9 @@ BENCH_POOLS := $(addprefix build/bench/pool_,spillway libuv glib)
 BENCH_CLASSES := build/bench/TomcatServer.class build/bench/PoolJdk.class
 
 .PHONY: bench bench-peers
-bench: ## Measure Spillway against its peers (about 6 minutes; BENCH_ARGS=--help)
+bench: ## Measure Spillway against its peers (about 12 minutes; BENCH_ARGS=--help)
 	@$(call install_packages,bench)
-	@$(MAKE) $(SUBMAKE_FLAGS) prod player bench-peers
+	@$(MAKE) $(SUBMAKE_FLAGS) prod player sim bench-peers
 	@PYTHONPATH=lab exec $(PYTHON) -m bench $(BENCH_ARGS)
 
 bench-peers: build/bench/bare_server $(BENCH_POOLS) $(BENCH_CLASSES)
