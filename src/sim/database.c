@@ -9,6 +9,7 @@
 #include "pg/connection.h"
 #include "player/output.h"
 #include "sim/fiber.h"
+#include "sim/network.h"
 
 #include <stdlib.h>
 #include <sys/param.h>
@@ -164,7 +165,7 @@ reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_
     return REASON_NONE;
 }
 
-reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
+static reason run_query(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
 {
     session *self = session_of(connection);
     result->text[0] = '\0';
@@ -185,9 +186,17 @@ reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_
     return REASON_NONE;
 }
 
+/* PostgreSQL sleeps for whole milliseconds. A pool of short queries loses much of its capacity to
+ * that. */
+reason pg_sleep(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
+{
+    int64_t takes = roundup(duration, SPW_MILLISECOND) + NETWORK_ROUND_TRIP;
+    return run_query(connection, waiter, takes, result);
+}
+
 reason pg_query(pg_connection *connection, parker *waiter, const char *sql, int64_t takes,
                 pg_message *result)
 {
     (void)sql;
-    return pg_sleep(connection, waiter, takes, result);
+    return run_query(connection, waiter, takes, result);
 }

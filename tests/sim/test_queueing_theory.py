@@ -52,10 +52,11 @@ def test_without_a_queue_the_loss_is_erlang_b_whatever_the_distribution(tmp_path
     assert seen["refused"] / seen["requests"] == pytest.approx(erlang_b(10, 9), abs=0.002)
 
 
-@pytest.mark.parametrize("threads, step", [(10, "sleep"), (1000, "pgSleep")],
-                         ids=["for a thread", "for a connection"])
+@pytest.mark.parametrize("threads, step", [
+    (10, {"sleep": EXPONENTIAL}), (1000, {"sql": "select 1", "takes": EXPONENTIAL}),
+], ids=["for a thread", "for a connection"])
 def test_waits_follow_erlang_c(tmp_path, threads, step):
-    seen = measures(tmp_path, 8, {"threads": threads, "queue": "unbounded"}, {step: EXPONENTIAL},
+    seen = measures(tmp_path, 8, {"threads": threads, "queue": "unbounded"}, step,
                     connections=10)
     assert seen["succeeded"] == seen["requests"]
     assert share_slower_than(seen["p50"], 10, 8) == pytest.approx(0.5, abs=0.01)

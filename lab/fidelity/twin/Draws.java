@@ -1,4 +1,5 @@
 import com.typesafe.config.Config;
+import com.typesafe.config.ConfigFactory;
 import com.typesafe.config.ConfigValue;
 import com.typesafe.config.ConfigValueType;
 import java.nio.charset.StandardCharsets;
@@ -60,5 +61,17 @@ final class Draws {
 
     private double normal() {
         return Math.sqrt(-2 * Math.log(uniform())) * Math.cos(2 * Math.PI * uniform());
+    }
+
+    /** Prints the seconds that each request draws in all. Arguments: SEED ROUTE REQUESTS TIME... */
+    public static void main(String[] args) {
+        for (int nth = 0; nth < Integer.parseInt(args[2]); nth++) {
+            Draws draws = new Draws(stream(Long.parseLong(args[0]), args[1]), nth);
+            long nanos = 0;
+            for (int i = 3; i < args.length; i++) {
+                nanos += time(ConfigFactory.parseString(args[i]).root()).nanos(draws);
+            }
+            System.out.println(nanos / 1e9);
+        }
     }
 }

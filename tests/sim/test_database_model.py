@@ -1,4 +1,4 @@
-"""The `outage` event, which stops PostgreSQL on either clock."""
+"""The model of PostgreSQL: the `outage` event on either clock, and the time of a sleep."""
 
 import pytest
 from spillway_lab.engine import Clock, Outcome, Window, play
@@ -48,3 +48,10 @@ def test_a_pool_that_waits_rides_out_an_outage(tmp_path):
 def test_an_outage_belongs_to_no_node(tmp_path):
     with pytest.raises(LabError, match="node.*means nothing to outage"):
         variant(tmp_path, {"events": [{"at": "1s", "action": "outage", "node": 1}]})
+
+
+@pytest.mark.parametrize("time", ["2.1ms", "3ms"])
+def test_pg_sleep_lasts_for_whole_milliseconds_and_a_round_trip(tmp_path, time):
+    changes = {"events": [], "config.routes./short.work": [{"pgSleep": time}]}
+    short = play(variant(tmp_path, changes), Clock.SIMULATED).summaries[Window("short")]
+    assert short.p50 == pytest.approx(0.003 + 2 * 0.0001, rel=0.01)
