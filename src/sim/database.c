@@ -165,7 +165,8 @@ reason pg_connection_reopen(pg_connection *connection, parker *waiter, const pg_
     return REASON_NONE;
 }
 
-static reason run_query(pg_connection *connection, parker *waiter, int64_t duration, pg_message *result)
+static reason run_query(pg_connection *connection, parker *waiter, int64_t duration,
+                        pg_message *result)
 {
     session *self = session_of(connection);
     result->text[0] = '\0';
