@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from spillway_lab.engine import Clock, Outcome, Result, play
+from spillway_lab.scenario.model import Variant
 
-from .rigs import Rig, at_once, batches, confine, seeded, spillway_rigs, warm_twin_rigs
+from .own_cpu import CpuMeter, OwnCpu, describe
+from .rigs import Rig, at_once, batches, confine, seeded, spillway_rigs, uses_cpu, warm_twin_rigs
 from .runs import Runs, announce, warn_if_late
 from .tables import Gap, Row, Table, show
 
@@ -15,35 +17,49 @@ SEEDS = (1, 2, 3)
 SHARE_POINTS = 1
 P99_PERCENT = 5
 
-_JVM, _REAL, _SIMULATED = "JVM", "real", "simulated"
+_JVM = "JVM"
 _FAILURES = [each for each in Outcome if each not in (Outcome.OK, Outcome.REFUSED)]
 
 
 def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
-    runs: dict[tuple[str, str], Runs] = defaultdict(Runs)
+    runs: dict[str, dict[str, Runs]] = {name: defaultdict(Runs) for name in cases}
+    own_cpus: dict[str, list[OwnCpu]] = defaultdict(list)
     for seed in seeds:
         variants = {name: seeded(path, seed)[0] for name, path in cases.items()}
-        for name, variant in variants.items():
-            runs[name, _SIMULATED].append(play(variant, Clock.SIMULATED))
         for names in batches(variants, variants.__getitem__):
             announce(f"Seed {seed}", names)
-            with warm_twin_rigs(variants[name] for name in names) as twins:
+            batch = [variants[name] for name in names]
+            with warm_twin_rigs(batch) as twins:
+                meter = CpuMeter(twins[0].twin)
                 results = {_JVM: at_once(_play, twins)}
-            with spillway_rigs(variants[name] for name in names) as nodes:
-                results[_REAL] = at_once(_play, nodes)
+                own_cpu = meter.read(results[_JVM][0])
+            results |= _on_both_clocks(batch, batch)
+            if uses_cpu(batch[0]):  # It is then alone in its batch.
+                own_cpus[names[0]].append(own_cpu)
+                stated = _on_both_clocks([own_cpu.real(batch[0])], [own_cpu.simulated(batch[0])])
+                results |= {f"{clock}, own CPU stated": each for clock, each in stated.items()}
             for system, played in results.items():
                 for name, result in zip(names, played):
                     warn_if_late(name, result)
-                    runs[name, system].append(result)
+                    runs[name][system].append(result)
     return Table(
         f"Against the JVM: refusals and failures within {SHARE_POINTS} point,"
         f" and p99 within {P99_PERCENT}%. Each pair is the JVM's figure and Spillway's.",
-        ["Case", "Clock", "Refused %", "Gap", "Failed %", "Gap", "p99 ms", "Gap"],
+        ["Case", "Spillway", "Refused %", "Gap", "Failed %", "Gap", "p99 ms", "Gap"],
         [
-            _row([name, clock], runs[name, _JVM], runs[name, clock])
-            for name in cases for clock in (_REAL, _SIMULATED)
+            _row([name, system], systems[_JVM], ours)
+            for name, systems in runs.items() for system, ours in systems.items() if system != _JVM
         ],
+        [f"{name}: {describe(measured)}" for name, measured in own_cpus.items()],
     )
+
+
+def _on_both_clocks(
+    real: Sequence[Variant], simulated: Sequence[Variant]
+) -> dict[str, list[Result]]:
+    with spillway_rigs(real) as rigs:
+        played = at_once(_play, rigs)
+    return {"real": played, "simulated": [play(each, Clock.SIMULATED) for each in simulated]}
 
 
 def _play(rig: Rig) -> Result:

@@ -74,3 +74,9 @@ class Twin(Service, Client):
 
     def scrape(self) -> str:
         return self.get("/actuator/prometheus").text
+
+    def own_cpu_seconds(self) -> float:
+        """What the process has used, less what its `cpu` steps were asked to."""
+        samples = dict(line.rsplit(" ", 1) for line in self.scrape().splitlines())
+        used = float(samples["process_cpu_time_ns_total"]) / 1e9
+        return used - float(samples["twin_cpu_steps_seconds_total"])

@@ -56,10 +56,6 @@ class Rig:
         steady = replace(self.variant, clients=[client], events=(), expectations=())
         return self.play(steady, windows)
 
-    def cpu_seconds(self) -> float:
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
 
 @dataclass
 class TwinRig(Rig):
@@ -104,11 +100,15 @@ def confine(rig: Rig) -> None:
             os.sched_setaffinity(int(thread), available[-cores:])
 
 
+def uses_cpu(variant: Variant) -> bool:
+    return any('"cpu"' in json.dumps(each.config) for each in variant.services)
+
+
 def batches(items: Iterable[T], variant_of: Callable[[T], Variant]) -> Iterator[list[T]]:
     """Work that sleeps can share the machine. Work that uses the CPU has it to itself."""
     sharing = []
     for item in items:
-        if any('"cpu"' in json.dumps(each.config) for each in variant_of(item).services):
+        if uses_cpu(variant_of(item)):
             yield [item]
         else:
             sharing.append(item)

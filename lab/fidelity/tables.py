@@ -61,6 +61,7 @@ class Table:
     target: str
     headings: Sequence[str]
     rows: Sequence[Row]
+    notes: Sequence[str] = ()
 
     def __str__(self) -> str:
         lines = [[*self.headings, "Verdict"]]
@@ -68,4 +69,4 @@ class Table:
         widths = [max(map(len, column)) for column in zip(*lines)]
         lines.insert(1, ["-" * width for width in widths])
         table = "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
-        return f"{self.target}\n\n{table}"
+        return "\n\n".join([self.target, table, *self.notes])

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.atomic.LongAdder;
 import java.util.concurrent.locks.LockSupport;
 import javax.sql.DataSource;
 
@@ -39,10 +40,12 @@ final class Steps {
     private final Map<String, ExecutorService> executors = new HashMap<>();
     private final Map<String, DataSource> dataSources = new HashMap<>();
     private final Map<String, Dependency> dependencies = new HashMap<>();
+    private final LongAdder cpuStepNanos = new LongAdder();
 
     Steps(Config config, Scrape scrape) {
         this.config = config;
         this.scrape = scrape;
+        scrape.add("twin_cpu_steps_seconds_total", "", () -> cpuStepNanos.sum() / 1e9);
     }
 
     ExecutorService executor(String name) {
@@ -104,7 +107,8 @@ final class Steps {
     }
 
     /** Reading the thread's CPU time is a system call, so most of the time is spent between two. */
-    private static void burn(long nanos) {
+    private void burn(long nanos) {
+        cpuStepNanos.add(nanos);
         long end = THREADS.getCurrentThreadCpuTime() + nanos;
         for (long left = nanos; left > 0; left = end - THREADS.getCurrentThreadCpuTime()) {
             long pause = System.nanoTime() + Math.min(left, SPIN_NANOS);
