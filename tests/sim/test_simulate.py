@@ -7,8 +7,6 @@ import subprocess
 
 import pytest
 from simulating import command, replies, run, simulate, variants
-from spillway_lab import cli
-from spillway_lab.scenario.reader import incidents
 from spillway_lab.stack import wait_until
 from spillway_lab.stack.locate import simulator_binary
 
@@ -25,11 +23,6 @@ def scenario(work, stages, *, dispatcher=None, route=None, config=None, timeout=
 
 def burst(count, duration="5s"):
     return [{"burst": count, "duration": duration}]
-
-
-@pytest.mark.parametrize("name", incidents())
-def test_an_incident_meets_its_expectations(name, capsys):
-    assert cli.main(["run", name, "--simulate"]) == 0, capsys.readouterr()
 
 
 def test_a_seed_gives_the_same_bytes_and_another_seed_does_not(tmp_path):

@@ -10,8 +10,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    titles = {name: load_scenario(path).title for name, path in incidents().items()}
-    width = max(map(len, titles))
-    for name, title in titles.items():
-        print(f"{name:{width}}  {title}")
+    scenarios = {name: load_scenario(path) for name, path in incidents().items()}
+    width = max(map(len, scenarios))
+    for name, scenario in scenarios.items():
+        needs_simulating = any(variant.simulated_only for variant in scenario.variants)
+        note = " (with --simulate)" if needs_simulating else ""
+        print(f"{name:{width}}  {scenario.title}{note}")
     return 0

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ..scenario.fields import BadField
 from ..scenario.limits import check_size
 from ..scenario.model import Variant
 from .configs import check_config
@@ -12,6 +13,8 @@ from .process import run_engine
 
 def preflight(variant: Variant, clock: Clock) -> None:
     """Raises BadField. Events and state paths are tried on nodes, which alone know every name."""
+    if variant.simulated_only and clock is Clock.REAL:
+        raise BadField(("simulatedOnly",), "this is not meant for real servers; add --simulate")
     check_size(variant.services, variant.clients, clock.value)
     for service in variant.services:
         check_config(service, variant)

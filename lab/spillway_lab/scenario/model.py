@@ -35,6 +35,7 @@ class Variant:
     database: Database = Database()
     events: Sequence[Event] = ()
     settle: float = 3
+    simulated_only: bool = False
     recovery: Recovery = Recovery(None)
     expectations: Sequence[Expectation] = ()
     overrides: Mapping[str, object] = field(default_factory=dict)  # Its own settings, as written.

@@ -22,6 +22,7 @@ MAX_SEED = 2**32 - 1
 
 _SETTINGS = (
     "seed", *service_keys.KEYS, "services", "database", "clients", "events", "settle", "recovery",
+    "simulatedOnly",
 )
 
 
@@ -154,6 +155,7 @@ def _merged_variant(
         clients=clients,
         events=events,
         settle=field["settle"].duration(0, MAX_TIMEOUT, Variant.settle),
+        simulated_only=field["simulatedOnly"].flag(False),
         recovery=recovery,
         expectations=expectations,
         overrides=_settings(own),
