@@ -36,6 +36,12 @@ def largest(section: str, *keys: str) -> int:
     return int(setting["maximum"])
 
 
+def server_setting(key: str) -> tuple[int, int]:
+    """The default and the highest value of a count under `server`."""
+    setting = _schema()["properties"]["server"]["properties"][key]
+    return int(setting["default"]), int(setting["anyOf"][0]["maximum"])
+
+
 def reasons() -> list[str]:
     """Every reason that a reply can give."""
     return list(_schema()["x-reasons"])

@@ -1,5 +1,5 @@
-"""`spillway-lab size`: the formulas against tables, the model against a simulation, and the
-answer against a real server."""
+"""`spillway-lab size`: the formulas against tables, and the answer against an independent
+simulation and a real server."""
 
 import heapq
 import math
@@ -13,12 +13,13 @@ import yaml
 from spillway_lab.cli import main
 from spillway_lab.sizing import estimates, frameworks
 from spillway_lab.sizing.estimates import Estimate
-from spillway_lab.sizing.formulas import erlang_b, erlang_c, quantile, share_above
-from spillway_lab.sizing.model import Pool, Work
-from spillway_lab.sizing.prediction import Goal, Prediction, Sizes
+from spillway_lab.sizing.formulas import erlang_b, erlang_c
+from spillway_lab.sizing.goal import Goal, Sizes
+from spillway_lab.sizing.prediction import Prediction
 from spillway_lab.sizing.report import verdict
 from spillway_lab.sizing.search import next_smaller, smallest
 from spillway_lab.sizing.trial import Measured, Trial
+from spillway_lab.sizing.work import Work, fit_lognormal
 
 EXAMPLE = Goal(Work(rate=200, service=0.05, db=0.02), p99=0.3, max_refused=0.01)
 EXAMPLE_OPTIONS = "--rate 200 --service 50ms --db 20ms --p99 300ms --max-refused 1%"
@@ -33,6 +34,10 @@ ERLANG_B_TABLE = {
 }
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.torture)
+
+
 def size(capsys, options):
     status = main(["size", *options.split()])
     return status, *capsys.readouterr()
@@ -41,7 +46,8 @@ def size(capsys, options):
 def simulate(prediction, requests=100_000):
     """The share refused and the p99, event by event. With bursts, of their requests alone."""
     work, burst, sizes = prediction.goal.work, prediction.goal.burst, prediction.sizes
-    between = max(50, round(prediction.time_between_bursts() * work.rate)) if burst else 1
+    gap = prediction.goal.time_between_bursts(sizes)
+    between = max(50, round(gap * work.rate)) if burst else 1
     rng = random.Random(1)
     threads, connections, queued = [0.0] * sizes.threads, [0.0] * sizes.connections, deque()
     now, refused, latencies = 0.0, 0, []
@@ -83,41 +89,58 @@ def test_erlang_c_matches_its_definition(servers, load):
     assert erlang_c(servers, load) == pytest.approx(waiting / (served + waiting))
 
 
-@pytest.mark.parametrize("threads, load", [(5, 5), (15, 8.108), (4000, 3900)])
-def test_with_no_queue_the_model_is_erlang_b_however_the_time_is_split(threads, load):
-    for db in (0, 0.4, 1):
-        pool = Pool(Work(load, 1, db), threads, threads)
-        assert pool.refused(0) == pytest.approx(erlang_b(threads, load), rel=1e-4)
-
-
-def test_with_an_endless_queue_the_model_waits_as_erlang_c():
-    wait = Pool(Work(10, 1), 11, 0).queue_wait(100_000)
-    for time in (0.1, 1, 5):
-        assert share_above(wait, time) == pytest.approx(erlang_c(11, 10) * math.exp(-time), 1e-4)
+@pytest.mark.parametrize("db", [0, 0.4, 1])
+def test_with_no_queue_the_prediction_is_erlang_b_however_the_time_is_split(db):
+    prediction = Prediction(Goal(Work(5, 1, db), 60, 0.5), Sizes(5, 0, 60, 5, 60))
+    assert prediction.figures.refused == pytest.approx(erlang_b(5, 5), rel=0.02)
 
 
 def test_an_exponential_time_has_its_known_p99():
-    assert quantile(Work(1, 0.05).latency, 0.99, 1) == pytest.approx(0.05 * math.log(100), 1e-3)
+    assert Work(1, 0.05).p99 == pytest.approx(0.05 * math.log(100), 1e-3)
+    assert Work(1, 2, 1).p99 == pytest.approx(6.638, 1e-3)  # Erlang's distribution, of shape 2.
+
+
+@pytest.mark.parametrize("db, cpu", [(0, 0), (0.03, 0.01)])
+def test_work_given_by_percentiles_has_them_however_it_is_split(db, cpu):
+    mean, sigma = fit_lognormal({0.5: 0.04, 0.99: 0.6})
+    goal = Goal(Work(100, mean, db, cpu, sigma), 60, 0.01)
+    assert Prediction(goal, Sizes(99, 1, 60, 99, 60)).figures.p99 == pytest.approx(0.6, rel=0.04)
+
+
+def test_a_mean_alone_gets_a_warning_of_the_tail_and_percentiles_do_not(capsys):
+    _, out, _ = size(capsys, f"{EXAMPLE_OPTIONS} --no-verify")
+    assert "long tail (p50 25.4ms, p99 381ms)" in out and "no sizes could meet the goal" in out
+    status, out, _ = size(capsys, "--rate 20 --service p50=40ms,p99=600ms --p99 2s --no-verify")
+    assert status == 0 and "Tail" not in out
+
+
+def test_the_fewest_nodes_are_chosen_for_the_cores():
+    goal = Goal(Work(500, 0.05, cpu=0.01), p99=0.4, max_refused=0.01, cores=2)
+    answer = smallest(goal, choose_nodes=True)
+    assert answer.goal.nodes == 3 and answer.meets_goal()
+    assert not Prediction(replace(answer.goal, cores=1), answer.sizes).meets_goal()
 
 
 @pytest.mark.parametrize("goal", [
     EXAMPLE,
     replace(EXAMPLE, max_connections=5),
-    replace(EXAMPLE, nodes=4),
-    Goal(Work(200, 0.05), p99=0.25, max_refused=0.05),
-    Goal(Work(2000, 0.05, 0.045), p99=0.25, max_refused=0.02),
+    slow(replace(EXAMPLE, nodes=4)),
+    slow(Goal(Work(200, 0.05), p99=0.25, max_refused=0.05)),
+    slow(Goal(Work(2000, 0.05, 0.045), p99=0.25, max_refused=0.02)),
 ], ids=["example", "few-connections", "nodes", "no-database", "large"])
 def test_a_simulation_agrees_with_the_answer_and_the_next_smaller(goal):
     answer = smallest(goal)
     for prediction in (answer, next_smaller(answer)):
         refused, p99 = simulate(prediction)
         # Refusals come in runs up to a queue long, which widens the simulation's own error.
-        noise = math.sqrt(prediction.refused * prediction.sizes.queue / 100_000)
-        assert refused == pytest.approx(prediction.refused, abs=0.1 * refused + 2 * noise)
-        assert p99 == pytest.approx(prediction.p99(), rel=0.06)
+        predicted = prediction.figures.refused
+        noise = math.sqrt(predicted * prediction.sizes.queue / 100_000)
+        assert refused == pytest.approx(predicted, abs=0.1 * refused + 2 * noise)
+        assert p99 == pytest.approx(prediction.figures.p99, rel=0.06)
     assert answer.meets_goal() and next_smaller(answer).headroom() <= 3
 
 
+@pytest.mark.torture
 def test_no_queue_saves_the_next_smaller():
     smaller = next_smaller(smallest(EXAMPLE)).sizes
     for queue in range(1, 100):
@@ -125,15 +148,18 @@ def test_no_queue_saves_the_next_smaller():
         assert not Prediction(EXAMPLE, sizes).meets_goal()
 
 
-@pytest.mark.parametrize("burst, db", [(30, 0.02), (100, 0.02), (100, 0), (100, 0.045)])
+@pytest.mark.parametrize("burst, db", [
+    (30, 0.02), slow(100, 0.02), slow(100, 0), slow(100, 0.045),
+])
 def test_a_simulated_burst_is_served_in_time(burst, db):
     goal = Goal(Work(200, 0.05, db), p99=0.3, max_refused=0.01, total_burst=burst)
     answer = smallest(goal)
     refused, p99 = simulate(answer)
     assert refused <= goal.max_refused
-    assert 0.85 * answer.burst_p99() < p99 < 1.03 * goal.p99
+    assert 0.85 * answer.figures.burst_p99 < p99 < 1.03 * goal.p99
 
 
+@pytest.mark.torture
 def test_the_answer_has_a_margin_unless_none_is_possible():
     assert smallest(Goal(Work(5000, 0.01, 0.002), p99=0.05, max_refused=0.01)).headroom() >= 3
     assert smallest(replace(EXAMPLE, p99=0.172)).meets_goal()
@@ -146,6 +172,7 @@ def test_the_margin_is_where_the_goal_stops_holding():
     assert [Prediction(goal, answer.sizes).meets_goal() for goal in goals] == [True, False]
 
 
+@pytest.mark.torture
 def test_nodes_share_the_connections_allowed():
     answer = smallest(replace(EXAMPLE, total=Work(600, 0.05, 0.02), nodes=3, max_connections=17))
     assert answer.sizes == smallest(replace(EXAMPLE, max_connections=5)).sizes
@@ -155,7 +182,9 @@ def test_nodes_share_the_connections_allowed():
 @pytest.mark.parametrize("options, limit", [
     ("--p99 100ms", "the service time binds. With no waiting at all, p99 is 170ms"),
     ("--max-connections 4", "--max-connections binds. Queries keep 4 connections busy"),
-    ("--nodes 4 --max-connections 3", "--max-connections binds"),
+    slow("--nodes 4 --max-connections 3", "--max-connections binds"),
+    ("--cpu 10ms --cores 2", "--cores binds. The work keeps 2 of a node's 2 cores busy"),
+    ("--service p50=40ms,p99=600ms --p99 400ms", "p99 is 600ms, so 400ms is impossible"),
     ("--max-refused 0%", "--max-refused binds"),
     ("--rate 60000", "1000 connections a node binds; raise --nodes"),
     ("--rate 600000 --db 0s", "4096 threads a node binds; raise --nodes"),
@@ -171,6 +200,12 @@ def test_a_goal_out_of_reach_names_the_limit_that_binds(capsys, options, limit):
     ("--rate 0", "--rate: '0' is out of range"),
     ("--nodes 1.5", "--nodes: '1.5' is not a whole number"),
     ("--db 80ms", "--db is longer than --service"),
+    ("--cpu 40ms --cores 2", "--db and --cpu are longer than --service"),
+    ("--cpu 1ms", "--cpu and --cores go together"),
+    ("--service p99=1s", "give two percentiles"),
+    ("--service p50=1s,p99=40ms", "a higher percentile cannot have a shorter time"),
+    ("--service p50=1s,p50=2s", "'p50=2s' is not a new percentile"),
+    ("--service p50=1ms,p99=9s", "this tail is too long"),
 ])
 def test_a_bad_option_gets_one_line(capsys, options, message):
     status, out, err = size(capsys, f"{EXAMPLE_OPTIONS} {options}")
@@ -178,8 +213,8 @@ def test_a_bad_option_gets_one_line(capsys, options, message):
 
 
 @pytest.mark.parametrize("options, reason", [
-    ("--rate 20000", "at most 200 connections"),
-    ("--burst 5000 --p99 10s", "at most 2000 requests at once"),
+    slow("--rate 20000", "at most 200 connections"),
+    slow("--burst 5000 --p99 10s", "at most 2000 requests at once"),
     ("--rate 0.01", "too few requests"),
 ])
 def test_what_cannot_be_checked_says_so_and_still_gets_its_answer(capsys, options, reason):
@@ -236,14 +271,14 @@ def test_a_real_server_refuses_as_predicted():
     ample, scarce = Trial(goal, predictions, duration=4).run(seed=1)
     assert ample.refused.high < scarce.refused.low
     for prediction, (value, low, high) in zip(predictions, (ample.refused, scarce.refused)):
-        assert abs(value - prediction.refused) < high - low
+        assert abs(value - prediction.figures.refused) < high - low
 
 
 def test_the_command_prints_predicted_beside_measured_and_the_settings(capsys):
     status, out, err = size(capsys, "--rate 4 --service 500ms --p99 4s --duration 1s")
     assert "20 times real time" in err
     assert len(re.findall(r"refused +[\d.]+% +[\d.]+% \([\d.]+% to [\d.]+%\)", out)) == 2
-    found = re.findall(r"goal +(?:met|missed) +(.*) \(\d+ requests\)", out)
+    found = re.findall(r"goal +(?:met|just met|missed) +(.*) \(\d+ requests\)", out)
     assert len(found) == 2 and status == (found[0] == "missed")
     titles = ["Spillway", "Pekko", "Spring Boot", "HikariCP", "ThreadPoolExecutor"]
     assert re.findall(r"^[A-Z][\w ]+$", out, re.M) == titles
@@ -260,7 +295,7 @@ def test_a_real_server_shows_up_a_queue_too_short_for_the_burst():
     goal = Goal(Work(20, 0.05), p99=0.5, max_refused=0.01, total_burst=40)
     answer = smallest(goal)
     short = Prediction(goal, replace(answer.sizes, threads=answer.sizes.threads - 1, queue=5))
-    three_bursts = 3.1 * answer.time_between_bursts() / Trial(goal, [answer], 1).speed
+    three_bursts = 3.1 * goal.time_between_bursts(answer.sizes) / Trial(goal, [answer], 1).speed
     fitting, overflowing = Trial(goal, [answer, short], duration=three_bursts).run(seed=1)
     assert fitting.burst_refused.value < 0.2 < overflowing.burst_refused.low
     assert not verdict(goal, overflowing).startswith("met")

@@ -10,7 +10,7 @@ from string import Template
 import pytest
 from spillway_lab.cli import main
 from spillway_lab.sizing.frameworks import settings
-from spillway_lab.sizing.prediction import Sizes
+from spillway_lab.sizing.goal import Sizes
 from spillway_lab.stack import server_binary
 
 TOMCAT = "/usr/share/java/tomcat10-embed-core.jar"
@@ -52,7 +52,7 @@ def test_no_jvm_executor_overflows_in_the_burst(capsys, tmp_path, burst, options
     assert overflowed == {"jdk": 0, "tomcat": 0, "async": 0, "pekko": 0}
 
 
-@pytest.mark.parametrize("burst", [16_000, 40_000])
+@pytest.mark.parametrize("burst", [16_000, pytest.param(40_000, marks=pytest.mark.torture)])
 def test_a_large_burst_raises_the_limits_in_front_of_the_queue(capsys, serve, burst):
     printed = printed_settings(capsys, f"--rate 100 --service 10ms --p99 60s --burst {burst}")
     waiting, connections = (

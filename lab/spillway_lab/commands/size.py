@@ -1,36 +1,50 @@
 """`spillway-lab size`: threads, queue and connections for a goal, checked on a real server."""
 
 import argparse
+import re
 import sys
 import textwrap
 from collections.abc import Callable
 
 from ..errors import LabError
 from ..limits import MAX_DURATION
+from ..report.terminal import plain_console
+from ..scenario.services import MAX_CORES
 from ..sizing import frameworks, report
-from ..sizing.model import Work
-from ..sizing.prediction import Goal, Prediction
+from ..sizing.goal import Goal
+from ..sizing.prediction import Prediction
 from ..sizing.search import Unreachable, next_smaller, smallest
 from ..sizing.trial import Measured, Trial
-from ..units import parse_duration, parse_percentage, parse_rate
+from ..sizing.work import Work, fit_lognormal
+from ..stack.locate import build_for_run
+from ..units import format_duration, parse_duration, parse_percentage, parse_rate
+
+AUTO = "auto"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     time = _within(parse_duration, "0.1ms", f"{MAX_DURATION}s")
+    part = _within(parse_duration, "0s", f"{MAX_DURATION}s")
     count = _within(_parse_count, "1", "100000")
     add = parser.add_argument
     add("--rate", type=_within(parse_rate, "0.001/s", "10000000/s"), required=True,
         help="requests a second at the peak, over all nodes")
-    add("--service", type=time, required=True, metavar="TIME",
-        help="the mean time that a request works on its thread, --db included")
-    add("--db", type=_within(parse_duration, "0s", f"{MAX_DURATION}s"), default=0, metavar="TIME",
-        help="the part of --service in which it holds a database connection")
+    add("--service", type=_service(time), required=True, metavar="TIME",
+        help="the time that a request works on its thread, --db and --cpu included: percentiles"
+        " such as p50=40ms,p99=600ms, or the mean")
+    add("--db", type=part, default=0, metavar="TIME",
+        help="the mean part of --service in which it holds a database connection")
+    add("--cpu", type=part, default=0, metavar="TIME",
+        help="the mean part of --service in which it needs a core")
+    add("--cores", type=_within(_parse_count, "1", str(MAX_CORES)), metavar="N",
+        help="the cores of each node; goes with --cpu")
     add("--p99", type=time, required=True, metavar="TIME", help="the latency to keep within")
     add("--max-refused", type=_within(parse_percentage, "0%", "50%"), default=0.01, metavar="SHARE",
         help="how many requests may be refused (default: 1%%)")
     add("--burst", type=_within(_parse_count, "0", "100000"), default=0, metavar="N",
         help="also serve this many that arrive at once, within the same p99")
-    add("--nodes", type=count, default=1, metavar="N", help="nodes that share the load")
+    add("--nodes", type=lambda text: AUTO if text.strip().lower() == AUTO else count(text),
+        default=1, metavar="N|auto", help="nodes that share the load; auto finds the fewest")
     add("--max-connections", type=count, metavar="N", help="connections allowed over all nodes")
     add("--duration", type=_within(parse_duration, "1s", "10m"), default=30, metavar="TIME",
         help="how long to measure (default: 30s)")
@@ -39,21 +53,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.db > args.service:
-        raise LabError("--db is longer than --service; give --service the whole, --db included")
-    if 0 < args.max_refused < parse_percentage("0.001%"):
-        raise LabError("--max-refused is finer than the model; use 0.001% or more")
-    goal = Goal(
-        Work(args.rate, args.service, args.db), args.p99, args.max_refused,
-        int(args.burst), int(args.nodes), args.max_connections and int(args.max_connections),
-    )
-    print(report.describe_goal(goal))
+    goal = _read_goal(args)
+    print(report.describe_goal(goal), flush=True)
+    build_for_run(simulated=True)
     try:
-        answer = smallest(goal)
+        with plain_console(stderr=True).status("Simulating"):
+            answer = smallest(goal, choose_nodes=args.nodes == AUTO)
     except Unreachable as limit:
         print(f"\nThe goal cannot be met: {limit}")
         return 1
-    print(report.describe_answer(answer), end="\n\n", flush=True)
+    goal = answer.goal
+    print(report.describe_answer(answer, chose_nodes=args.nodes == AUTO))
+    if goal.total.sigma is None:
+        print(report.describe_long_tail(answer))
+    print(flush=True)
     candidates = [answer, *filter(None, [next_smaller(answer)])]
     measured = [] if args.no_verify else _verify(goal, candidates, args.duration, int(args.seed))
     print(report.comparison(goal, candidates, measured))
@@ -66,6 +79,29 @@ def run(args: argparse.Namespace) -> int:
     return int(is_missed)
 
 
+def _read_goal(args: argparse.Namespace) -> Goal:
+    mean, sigma = args.service
+    if args.db + args.cpu > mean * (1 + 1e-9):
+        parts = "--db is" if not args.cpu else "--db and --cpu are" if args.db else "--cpu is"
+        raise LabError(
+            f"{parts} longer than --service, whose mean is {format_duration(mean)};"
+            " give --service the whole, with its parts included"
+        )
+    if bool(args.cpu) != bool(args.cores):
+        raise LabError("--cpu and --cores go together, such as --cpu 5ms --cores 4")
+    if 0 < args.max_refused < parse_percentage("0.001%"):
+        raise LabError("--max-refused is finer than can be sampled; use 0.001% or more")
+    return Goal(
+        Work(args.rate, mean, args.db, args.cpu, sigma),
+        args.p99,
+        args.max_refused,
+        total_burst=int(args.burst),
+        nodes=1 if args.nodes == AUTO else int(args.nodes),
+        max_connections=args.max_connections and int(args.max_connections),
+        cores=args.cores and int(args.cores),
+    )
+
+
 def _verify(goal: Goal, candidates: list[Prediction], duration: float, seed: int) -> list[Measured]:
     trial = Trial(goal, candidates, duration)
     if obstacle := trial.obstacle():
@@ -76,9 +112,37 @@ def _verify(goal: Goal, candidates: list[Prediction], duration: float, seed: int
         " (--no-verify skips this).\n", file=sys.stderr,
     )
     measured = trial.run(seed)
+    if goal.cores:
+        print("The check spent --cpu asleep, so only the prediction includes waiting for a core.\n")
     if trial.warning:
         print(trial.warning, end="\n\n")
     return measured
+
+
+def _service(time: Callable[[str], float]) -> Callable[[str], tuple[float, float | None]]:
+    """Reads the mean, and the sigma of a lognormal time if percentiles are given."""
+
+    def convert(text: str) -> tuple[float, float | None]:
+        if "=" not in text:
+            return time(text), None
+        times: dict[float, float] = {}
+        for item in text.strip().removesuffix(",").split(","):
+            match = re.fullmatch(r"\s*p([1-9]\d?(?:\.\d{1,4})?)\s*=(.*)", item, re.IGNORECASE)
+            if not match or (rank := float(match[1]) / 100) in times:
+                raise argparse.ArgumentTypeError(
+                    f"{item!r} is not a new percentile; write them like p50=40ms,p99=600ms"
+                )
+            times[rank] = time(match[2])
+        if len(times) < 2:
+            raise argparse.ArgumentTypeError("give two percentiles, such as p50=40ms,p99=600ms")
+        if [times[rank] for rank in sorted(times)] != sorted(times.values()):
+            raise argparse.ArgumentTypeError("a higher percentile cannot have a shorter time")
+        try:
+            return fit_lognormal(times)
+        except ValueError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
 
 
 def _parse_count(text: object) -> float:

@@ -1,4 +1,4 @@
-"""Works out a pool's sizes from queueing theory, and checks them on a real server.
+"""Searches for a pool's sizes on the simulator, and checks them on a real server.
 
 Times are in seconds, rates are per second, and shares are fractions of 1.
 """

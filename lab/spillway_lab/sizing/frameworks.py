@@ -2,12 +2,10 @@
 
 import math
 
+from ..server_rules import server_setting
 from ..units import format_duration
-from .prediction import Sizes
+from .goal import Sizes
 
-_DEFAULT_MAX_WAITING = 15_000
-_DEFAULT_MAX_CONNECTIONS = 20_000
-_MOST_CONNECTIONS = 1_000_000
 _TOMCAT_MAX_CONNECTIONS = 8192
 _TOMCAT_ACCEPT_COUNT = 100
 
@@ -37,17 +35,23 @@ def _why_longer(comment_mark: str, burst: int) -> list[str]:
     return [f"{comment_mark} {reason}"] if burst else []
 
 
+def server_limits(sizes: Sizes) -> dict[str, int]:
+    """The `server` keys that must be raised to let every thread and queued task have a request."""
+    admitted = sizes.threads + sizes.queue
+    usual_waiting, _ = server_setting("maxWaiting")
+    if admitted <= usual_waiting:
+        return {}
+    # The server lets nine tenths of its connections wait.
+    usual, most = server_setting("maxConnections")
+    connections = min(max(math.ceil(admitted / 9) * 10, usual), most)
+    return {"maxWaiting": min(admitted, connections), "maxConnections": connections}
+
+
 def _spillway(sizes: Sizes) -> str:
     lines = []
-    admitted = sizes.threads + sizes.queue
-    if admitted > _DEFAULT_MAX_WAITING:
-        # The server lets nine tenths of its connections wait.
-        connections = max(math.ceil(admitted / 9) * 10, _DEFAULT_MAX_CONNECTIONS)
-        connections = min(connections, _MOST_CONNECTIONS)
-        lines += [
-            "# `ulimit -n` must be above maxConnections.",
-            f"server: {{maxWaiting: {min(admitted, connections)}, maxConnections: {connections}}}",
-        ]
+    if limits := server_limits(sizes):
+        keys = ", ".join(f"{key}: {value}" for key, value in limits.items())
+        lines += ["# `ulimit -n` must be above maxConnections.", f"server: {{{keys}}}"]
     lines += [
         "dispatchers:",
         f"  service: {{threads: {sizes.threads}, queue: {sizes.queue}, policy: abort,"

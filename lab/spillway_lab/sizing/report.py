@@ -2,12 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from enum import StrEnum
 
 from ..units import format_duration, format_number, format_percentage, format_rate
 from .estimates import Estimate
-from .prediction import Goal, Prediction
+from .goal import Goal
+from .prediction import Prediction
+from .simulation import Figures
 from .trial import Measured
+from .work import Work
+
+LONG_TAIL = 1.164  # The sigma at which p99 is 15 times the median.
 
 
 class Verdict(StrEnum):
@@ -45,14 +51,25 @@ def describe_goal(goal: Goal) -> str:
     steps = f"a thread for {format_duration(work.service)} on average"
     if work.db:
         steps += f", the first {format_duration(work.db)} with a connection"
+    if work.cpu:
+        steps += f", {format_duration(work.cpu)} on one of a node's {goal.cores} cores"
+    if work.sigma is None:
+        steps += "; times are exponential"
+    else:
+        steps += f";\n        times are lognormal, with {_percentiles(work, (0.5, 0.9, 0.99))}"
     target = f"p99 within {format_duration(goal.p99)}"
     target += f", at most {format_percentage(goal.max_refused)} refused"
     if goal.max_connections and work.db:
         target += f", at most {goal.max_connections} connections"
-    return f"Load    {load}\nWork    {steps}; times are exponential\nGoal    {target}"
+    return f"Load    {load}\nWork    {steps}\nGoal    {target}"
 
 
-def describe_answer(answer: Prediction) -> str:
+def _percentiles(work: Work, ranks: Sequence[float]) -> str:
+    times = (f"p{rank * 100:g} {format_duration(work.percentile(rank))}" for rank in ranks)
+    return ", ".join(times)
+
+
+def describe_answer(answer: Prediction, chose_nodes: bool = False) -> str:
     goal, sizes = answer.goal, answer.sizes
     parts = [
         f"threads {sizes.threads}",
@@ -63,10 +80,29 @@ def describe_answer(answer: Prediction) -> str:
     headroom = answer.headroom()
     margin = f"the rate can rise by {headroom}%{' or more' if headroom == 100 else ''}"
     if goal.burst:
-        margin += f", and bursts can come {format_duration(answer.time_between_bursts())} apart"
+        margin += f", and bursts can come {format_duration(goal.time_between_bursts(sizes))} apart"
+    if chose_nodes:
+        parts.insert(0, f"nodes {goal.nodes}")
     return (
         f"Answer  {', '.join(parts)}{' on each node' if goal.nodes > 1 else ''}\n"
         f"Margin  {margin}; for more, size for a higher --rate"
+    )
+
+
+def describe_long_tail(answer: Prediction) -> str:
+    """A mean says nothing of the slowest requests, and they decide p99."""
+    goal = replace(answer.goal, total=replace(answer.goal.total, sigma=LONG_TAIL))
+    tailed = Prediction(goal, answer.sizes)
+    if goal.total.p99 > goal.p99:
+        outcome = "no sizes could meet the goal"
+    else:
+        outcome = f"the goal would {'still be met' if tailed.meets_goal() else 'be missed'}"
+    return (
+        "Tail    a mean hides the tail. With the same mean and a long tail"
+        f" ({_percentiles(goal.total, (0.5, 0.99))}),\n"
+        f"        these sizes would refuse {format_percentage(tailed.figures.worst_refused)}"
+        f" with p99 {format_duration(tailed.figures.worst_p99)}: {outcome}.\n"
+        "        Give your own percentiles, as --service p50=TIME,p99=TIME"
     )
 
 
@@ -75,23 +111,32 @@ def comparison(goal: Goal, candidates: Sequence[Prediction], measured: Sequence[
     rows = [("", "predicted", "measured (95% interval)" if measured else "")]
     for index, candidate in enumerate(candidates):
         sizes, seen = candidate.sizes, measured[index] if measured else None
+        figures = candidate.figures
         title = "Next smaller" if index else "Answer"
         rows += [
             (f"{title}: threads {sizes.threads}", "", ""),
             ("  load on its capacity", format_percentage(candidate.utilisation), ""),
-            _row("refused", candidate.refused, seen.refused if seen else None, format_percentage),
-            _row("p99", candidate.p99(), seen.p99 if seen else None, format_duration),
+            _row("refused", figures.refused, seen.refused if seen else None, format_percentage),
+            _row("p99", figures.p99, seen.p99 if seen else None, format_duration),
         ]
         if goal.burst:
             in_burst = seen.burst_p99 if seen else None
-            rows.append(_row("p99 in a burst", candidate.burst_p99(), in_burst, format_duration))
-        if seen and seen.burst_refused:
-            rows.append(_row("refused in a burst", None, seen.burst_refused, format_percentage))
+            rows.append(_row("p99 in a burst", figures.burst_p99, in_burst, format_duration))
+            lost = seen.burst_refused if seen else None
+            rows.append(_row("refused in a burst", figures.burst_refused, lost, format_percentage))
         predicted = "missed" if not candidate.meets_goal() else "just met" if index else "met"
-        found = f"{verdict(goal, seen)} ({seen.requests} requests)" if seen else ""
+        found = f"{_finding(goal, figures, seen)} ({seen.requests} requests)" if seen else ""
         rows.append(("  goal", predicted, found))
     width = max(len(row[0]) for row in rows) + 3
     return "\n".join(f"{name:{width}}{left:12}{right}".rstrip() for name, left, right in rows)
+
+
+def _finding(goal: Goal, simulated: Figures, measured: Measured) -> str:
+    """A real run is too short to judge a close case. It can still confirm the simulation."""
+    found = verdict(goal, measured)
+    pairs = ((simulated.refused, measured.refused), (simulated.p99, measured.p99))
+    agrees = all(interval.low <= value <= interval.high for value, interval in pairs)
+    return "agrees" if agrees and found in (Verdict.NEARLY_MET, Verdict.NEARLY_MISSED) else found
 
 
 def describe_speed(speed: float) -> str:
@@ -101,9 +146,9 @@ def describe_speed(speed: float) -> str:
 
 
 def _row(
-    name: str, predicted: float | None, seen: Estimate | None, show: Callable[[float], str]
+    name: str, predicted: float, seen: Estimate | None, show: Callable[[float], str]
 ) -> tuple[str, str, str]:
-    expected = "" if predicted is None else show(predicted)
+    expected = show(predicted) if math.isfinite(predicted) else "unknown"
     if seen is None:
         return f"  {name}", expected, ""
     value, low, high = (show(each) if math.isfinite(each) else "unknown" for each in seen)

@@ -1,34 +1,44 @@
-"""The smallest sizes that meet a goal, or the limit that stands in the way."""
+"""The smallest sizes that meet a goal on the simulator, or the limit that stands in the way."""
 
 import bisect
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..limits import MAX_DURATION, MAX_POOL_SIZE, MAX_QUEUE, MAX_THREADS
 from ..units import format_duration, format_number
-from .formulas import erlang_c, exponential, quantile, share_above
-from .model import Pool, Work
-from .prediction import LATE_SHARE, Goal, Prediction, Sizes, p99_of
+from .formulas import erlang_c
+from .goal import Goal, Sizes
+from .prediction import Prediction
+from .work import Work
 
 SAFETY = 0.03
 CONNECTION_WAIT = 0.02  # Connections are added until the mean wait is this share of a request.
 AMPLE_MARGIN = 0.25  # The queue stops growing once it refuses this share of what is allowed.
+QUEUE_PRECISION = 0.15
 HIKARI_SHORTEST_TIMEOUT = 0.25
+MAX_NODES = 100_000
 
 
 class Unreachable(Exception):
     """The message names the limit that binds, and what would lift it."""
 
 
-def smallest(goal: Goal) -> Prediction:
+def smallest(goal: Goal, choose_nodes: bool = False) -> Prediction:
     """Sizes that only just meet a goal miss it in practice, so they are chosen for slightly longer
     work, unless that puts the goal out of reach."""
-    total = goal.total
-    slower = Work(total.rate, total.service * (1 + SAFETY), total.db * (1 + SAFETY))
-    try:
-        return Prediction(goal, _smallest(replace(goal, total=slower)))
-    except Unreachable:
-        return Prediction(goal, _smallest(goal))
+    _check_possible(goal)
+    for work in (goal.total.slower(1 + SAFETY), goal.total):
+        harder = replace(goal, total=work)
+        if work.p99 > goal.p99:
+            continue
+        if choose_nodes:
+            harder = replace(harder, nodes=_fewest_nodes(harder))
+        if threads := _fewest_threads(harder):
+            answer = Prediction(replace(goal, nodes=harder.nodes), _sizes_for(harder, threads))
+            if answer.meets_goal():
+                return answer
+    raise Unreachable(_binding_limit(harder))
 
 
 def next_smaller(answer: Prediction) -> Prediction | None:
@@ -38,103 +48,135 @@ def next_smaller(answer: Prediction) -> Prediction | None:
     return Prediction(answer.goal, sizes) if threads else None
 
 
-def _smallest(goal: Goal) -> Sizes:
-    _check_possible(goal)
-    threads = _fewest_threads(goal)
-    if not threads:
-        raise Unreachable(_binding_limit(goal))
-
-    def meets_goal(connections: int) -> bool:
-        return _with_best_queue(goal, threads, connections).meets_goal()
-
-    most = min(goal.most_connections, threads)
-    start = min(_comfortable_connections(goal.work), most)
-    connections = bisect.bisect_left(range(most), True, lo=start, key=meets_goal)
-    return _with_best_queue(goal, threads, connections).sizes
-
-
-def _with_best_queue(goal: Goal, threads: int, connections: int) -> Prediction:
-    pool = Pool(goal.work, threads, min(connections, threads))
-    queue = min(_steady_queue(goal, pool) + _room_for_burst(goal, threads), MAX_QUEUE)
-    return Prediction(goal, Sizes(
-        threads=threads,
-        queue=queue,
-        queue_timeout=min(_longest_wait(pool, queue), goal.p99),
-        connections=pool.connections,
-        acquire_timeout=min(max(3 * goal.p99, HIKARI_SHORTEST_TIMEOUT), MAX_DURATION),
-    ))
-
-
-def _steady_queue(goal: Goal, pool: Pool) -> int:
-    """A longer queue refuses fewer requests but makes more of them late. This picks the length at
-    which both goals are met by about the same margin."""
-
-    def strain(queue: int) -> tuple[float, float]:
-        late = share_above(pool.latency(queue), goal.p99) / LATE_SHARE
-        return pool.refused(queue) / goal.max_refused, max(late, AMPLE_MARGIN)
-
-    def is_long_enough(queue: int) -> bool:
-        refused, late = strain(queue)
-        return refused <= late
-
-    # The queue is at least 1, because 0 means unbounded in Pekko's and Tomcat's settings. It is no
-    # longer than the pool can drain within the p99 goal.
-    longest = min(math.ceil(pool.capacity * goal.p99), MAX_QUEUE)
-    queue = bisect.bisect_left(range(longest), True, lo=1, key=is_long_enough)
-    return min(queue, max(queue - 1, 1), key=lambda each: max(strain(each)))
-
-
-def _room_for_burst(goal: Goal, threads: int) -> int:
-    load = goal.work.rate * goal.work.service
-    nearly_always_idle = threads - math.ceil(load + 2.33 * math.sqrt(load))
-    return max(0, goal.burst - max(0, nearly_always_idle))
-
-
-def _longest_wait(pool: Pool, queue: int) -> float:
-    """The 99.9th percentile of the last queued task's wait, rounded up to two digits."""
-    gap = 1 / pool.capacity
-    wait = quantile(lambda s: exponential(gap, s) ** queue, 0.999, gap * queue)
-    step = max(10.0 ** math.floor(math.log10(wait) - 1), 0.001)
-    return math.ceil(wait / step) * step
-
-
 def _check_possible(goal: Goal) -> None:
     if goal.max_refused == 0:
         raise Unreachable(
             "--max-refused binds. Random arrivals fill any bounded queue now and then;"
             " allow a small share, such as 0.01%."
         )
-    if share_above(goal.work.latency, goal.p99) > LATE_SHARE:
-        floor = format_duration(p99_of(goal.work.latency, goal))
+    if goal.total.p99 > goal.p99:
         raise Unreachable(
-            f"the service time binds. With no waiting at all, p99 is {floor};"
-            " raise --p99 or shorten the work."
+            "the service time binds. With no waiting at all, p99 is"
+            f" {format_duration(goal.total.p99)}, so {format_duration(goal.p99)} is impossible with"
+            " any number of threads or nodes; raise --p99 or shorten the slowest requests."
         )
 
 
-def _fewest_threads(goal: Goal) -> int:
-    """Returns 0 if no number of threads meets the goal.
-
-    With few connections, too many threads miss the goal as well. So the search steps upwards until
-    the goal is met, and only then bisects.
-    """
-
-    def meets_goal(threads: int) -> bool:
-        return _with_best_queue(goal, threads, goal.most_connections).meets_goal()
-
-    served = goal.work.rate * (1 - goal.max_refused)
-    if goal.work.db and goal.most_connections <= served * goal.work.db:
-        return 0
-    too_few = least = math.floor(served * goal.work.service)
-    while too_few < MAX_THREADS:
-        enough = min(too_few + 1 + (too_few - least) // 4, MAX_THREADS)
-        if meets_goal(enough):
-            return bisect.bisect_left(range(enough), True, lo=too_few + 1, key=meets_goal)
+def _fewest(is_enough: Callable[[int], bool], least: int, most: int, growth: float = 1) -> int:
+    """Steps upwards until it is enough, and then bisects, to 0.5%. Returns 0 if nothing is."""
+    unit = max(1, least // 200)
+    too_few = least - 1
+    while too_few < most:
+        enough = min(too_few + unit + int((too_few + 1 - least) * growth), most)
+        if is_enough(enough):
+            between = range(too_few + unit, enough, unit)
+            index = bisect.bisect_left(between, True, key=is_enough)
+            return min(between.start + unit * index, enough)
         too_few = enough
     return 0
 
 
+def _fewest_nodes(goal: Goal) -> int:
+    """If no number is enough, returns the least worth trying, to ask what stands in its way."""
+    work = goal.total
+    served = work.rate * (1 - goal.max_refused)
+    by_cores = served * work.cpu / goal.cores if goal.cores else 0
+    by_limits = served * max(work.service / MAX_THREADS, work.db / MAX_POOL_SIZE)
+    least = min(math.floor(max(by_cores, by_limits)) + 1, MAX_NODES)
+    # With this many, requests seldom meet on a node, so more cannot help.
+    most = min(math.ceil(20 * max(by_cores, by_limits)) + goal.total_burst, MAX_NODES)
+    if work.db and goal.max_connections:
+        most = min(most, goal.max_connections)
+    return _fewest(lambda n: _fewest_threads(replace(goal, nodes=n)) > 0, least, most) or least
+
+
+def _fewest_threads(goal: Goal) -> int:
+    """Returns 0 if no number of threads meets the goal."""
+    work = goal.work
+    served = work.rate * (1 - goal.max_refused)
+    if work.db and goal.most_connections <= served * work.db:
+        return 0
+    if goal.cores and goal.cores <= served * work.cpu:
+        return 0
+    load = work.rate * work.service
+    least = max(served * work.service, 0.8 * goal.burst * work.service / goal.p99)
+    # Threads that wait for a core or a connection are busy for longer. Too many of those miss the
+    # goal as well, so the steps are small enough not to pass over the numbers that meet it.
+    is_contended = bool(goal.cores or (work.db and goal.max_connections))
+    ample = math.ceil(load * (1 + is_contended) + 6 * math.sqrt(load)) + goal.burst + 3
+    return _fewest(
+        lambda threads: _can_meet(goal, threads, goal.most_connections),
+        math.floor(least) + 1, min(ample, MAX_THREADS), growth=0.5 if is_contended else 1,
+    )
+
+
+def _sizes_for(goal: Goal, threads: int) -> Sizes:
+    most = min(goal.most_connections, threads)
+    start = min(_comfortable_connections(goal.work), most)
+    connections = most and _fewest(lambda count: _can_meet(goal, threads, count), start, most)
+    tried = _queues_to_try(goal, threads, connections, until_balanced=True)
+    return min((each for each in tried if each.meets_goal()), key=lambda p: max(_strain(p))).sizes
+
+
+def _can_meet(goal: Goal, threads: int, connections: int) -> bool:
+    return any(each.meets_goal() for each in _queues_to_try(goal, threads, connections))
+
+
+def _queues_to_try(
+    goal: Goal, threads: int, connections: int, until_balanced: bool = False
+) -> Iterator[Prediction]:
+    """A longer queue refuses fewer requests but makes more of them late. This bisects towards the
+    length at which both goals are met by about the same margin."""
+    connections = min(connections, threads)
+    # The queue is at least 1, because 0 means unbounded in Pekko's and Tomcat's settings. It is no
+    # longer than the pool can drain within the p99 goal.
+    longest = min(math.ceil(goal.capacity(threads, connections) * goal.p99), MAX_QUEUE)
+    too_short, too_long = 0, longest + 1
+    # The room that is added for a burst is usually enough for the steady load too.
+    queue = 1 if goal.burst else max(longest // 2, 1)
+    while too_long > max(too_short + 1, too_short * (1 + QUEUE_PRECISION)):
+        candidate = _candidate(goal, threads, connections, queue)
+        if not candidate.drains_bursts:
+            return
+        yield candidate
+        refused, late = _strain(candidate)
+        if refused > 1 and late > 1 and not until_balanced:
+            return
+        too_short, too_long = (queue, too_long) if refused > late else (too_short, queue)
+        queue = max(round(math.sqrt(max(too_short, 1) * too_long)), too_short + 1)
+
+
+def _strain(candidate: Prediction) -> tuple[float, float]:
+    """How much is used of the refusals allowed, and of the waiting allowed. Past 1 is a miss."""
+    goal, figures = candidate.goal, candidate.rough_figures()
+    allowed = max(goal.p99 - goal.work.p99, goal.p99 / 100)
+    late = 1 + (figures.worst_p99 - goal.p99) / allowed
+    return figures.worst_refused / goal.max_refused, max(late, AMPLE_MARGIN)
+
+
+def _candidate(goal: Goal, threads: int, connections: int, steady_queue: int) -> Prediction:
+    load = goal.work.rate * goal.work.service
+    nearly_always_idle = threads - math.ceil(load + 2.33 * math.sqrt(load))
+    queue = min(steady_queue + max(0, goal.burst - max(0, nearly_always_idle)), MAX_QUEUE)
+    # The last task in a full queue seldom waits this long: three standard deviations and more.
+    departures = queue + 3.1 * goal.work.variation * math.sqrt(queue) + 3
+    return Prediction(goal, Sizes(
+        threads=threads,
+        queue=queue,
+        queue_timeout=min(_rounded_up(departures / goal.capacity(threads, connections)), goal.p99),
+        connections=connections,
+        acquire_timeout=min(max(3 * goal.p99, HIKARI_SHORTEST_TIMEOUT), MAX_DURATION),
+    ))
+
+
+def _rounded_up(seconds: float) -> float:
+    """To two digits, and to a whole millisecond."""
+    step = max(10.0 ** math.floor(math.log10(seconds) - 1), 0.001)
+    return math.ceil(seconds / step) * step
+
+
 def _comfortable_connections(work: Work) -> int:
+    """Where the search for connections starts."""
     load = work.rate * work.db
     count = math.floor(load) + 1
     while erlang_c(count, load) * work.db / (count - load) > CONNECTION_WAIT * work.service:
@@ -142,25 +184,33 @@ def _comfortable_connections(work: Work) -> int:
     return count
 
 
-def _fewest_connections(goal: Goal, ample: int) -> int:
-    """The fewest connections that one node needs, given any number of threads."""
-
-    def is_enough(connections: int) -> bool:
-        return _fewest_threads(replace(goal, max_connections=connections * goal.nodes)) > 0
-
-    return bisect.bisect_left(range(ample), True, lo=goal.most_connections + 1, key=is_enough)
-
-
 def _binding_limit(goal: Goal) -> str:
+    """Lifts one limit after another, until the goal is met."""
+    work = goal.work
     uncapped = replace(goal, max_connections=None)
-    if goal.max_connections is not None and _fewest_threads(uncapped):
-        enough = _fewest_connections(goal, smallest(uncapped).sizes.connections) * goal.nodes
+    if work.db and goal.max_connections and (threads := _fewest_threads(uncapped)):
+        enough = goal.nodes * _fewest(
+            lambda each: _fewest_threads(replace(goal, max_connections=each * goal.nodes)) > 0,
+            goal.most_connections + 1, MAX_POOL_SIZE,
+        ) or goal.nodes * threads
         busy = format_number(goal.total.rate * goal.total.db)
         return (
             f"--max-connections binds. Queries keep {busy} connections busy on average,"
             f" and the goal needs at least {enough}; allow more, or shorten --db."
         )
+    busy_cores = work.rate * work.cpu
+    if goal.cores and (busy_cores >= goal.cores or _fewest_threads(replace(uncapped, cores=None))):
+        return (
+            f"--cores binds. The work keeps {format_number(busy_cores)} of a node's {goal.cores}"
+            " cores busy on average, and more threads would only share them; add cores, or use"
+            " --nodes auto."
+        )
+    if work.p99 * (1 + SAFETY) > goal.p99:
+        return (
+            f"the service time binds. With no waiting at all, p99 is {format_duration(work.p99)},"
+            " which is too near the goal to promise it; raise --p99."
+        )
     limit = f"{MAX_THREADS} threads"
-    if goal.work.db and goal.work.rate * goal.work.service < MAX_THREADS:
+    if work.db and work.rate * work.service < MAX_THREADS:
         limit = f"{MAX_POOL_SIZE} connections"
     return f"the limit of {limit} a node binds; raise --nodes."

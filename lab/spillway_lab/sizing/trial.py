@@ -1,4 +1,4 @@
-"""Runs the candidates side by side on a real server, under the load that the model assumes."""
+"""Runs the candidates side by side on a real server, under the load that was simulated."""
 
 import math
 import statistics
@@ -13,7 +13,9 @@ from ..scenario.load import Client, Route, Stage
 from ..scenario.model import Variant
 from ..stack import Node, Postgres
 from .estimates import RANKS, SLICES, Estimate, Latencies, measured_p99, measured_share, spread_of
-from .prediction import Goal, Prediction
+from .goal import Goal
+from .prediction import Prediction
+from .work import milliseconds
 
 MAX_CONNECTIONS = 200  # For each candidate: PostgreSQL starts a process for every one.
 MAX_BURST = 2000
@@ -89,11 +91,14 @@ class Trial:
     def _plan_bursts(self, answer: Prediction, duration: float) -> tuple[float, int]:
         if not self._goal.burst:
             return 0, 0
-        gap = min(answer.time_between_bursts() / self.speed, duration)
+        gap = min(self._goal.time_between_bursts(answer.sizes) / self.speed, duration)
         return gap, min(int(duration / gap), BURSTS)
 
     def _step_times(self, node: Node) -> tuple[float, float]:
-        """The means to ask for, so that with this machine's overhead they come out as given."""
+        """The means to ask for, so that with this machine's overhead they come out as given.
+
+        CPU time is spent asleep, because this machine's cores are not the node's.
+        """
         work = self._goal.work
         query = work.db / self.speed
         rest = (work.service - work.db) / self.speed
@@ -111,17 +116,17 @@ class Trial:
                 "queue": sizes.queue,
                 "queueTimeout": self._real_time(sizes.queue_timeout),
             }
-            work: list[object] = [{"sleep": _exponential(rest)}] if rest else []
+            work: list[object] = [{"sleep": self._goal.work.time(rest)}] if rest else []
             if query:
                 timeout = self._real_time(sizes.acquire_timeout)
                 pools[name] = {"size": sizes.connections, "acquireTimeout": timeout}
-                work.insert(0, {"pgSleep": _exponential(query), "pool": name})
+                work.insert(0, {"pgSleep": self._goal.work.time(query), "pool": name})
             routes[f"/{name}"] = {"dispatcher": name, "deadline": f"{_LONGEST_WAIT}s", "work": work}
         server = {"seed": seed}
         return {"server": server, "dispatchers": dispatchers, "pools": pools, "routes": routes}
 
     def _real_time(self, seconds: float) -> str:
-        return _milliseconds(min(max(seconds / self.speed, 0.001), _LONGEST_WAIT))
+        return milliseconds(min(max(seconds / self.speed, 0.001), _LONGEST_WAIT))
 
     def _clients(self) -> list[Client]:
         """A client's name seeds its arrivals, so every candidate gets the same ones."""
@@ -168,7 +173,7 @@ class Trial:
         steady, *slices = (result.summaries[window] for window in self._steady_windows(name))
         # How refusals and long waits clump in a single queue at this load.
         load, queue = self._candidates[name].utilisation, self._candidates[name].sizes.queue
-        clumping = min((1 + load) / abs(1 - load), queue + 1)
+        clumping = min((1 + load) / (abs(1 - load) or 1e-9), queue + 1)
         # A fast clock magnifies the generator's delay along with everything else.
         delay = (result.lateness.p99 or 0) * self.speed
         measured = Measured(
@@ -205,7 +210,7 @@ def _speed(goal: Goal) -> float:
 
 
 def _overhead(node: Node, step: str) -> float:
-    path = f"/dispatch/default-dispatcher?{step}={_milliseconds(_CALIBRATION_STEP)}"
+    path = f"/dispatch/default-dispatcher?{step}={milliseconds(_CALIBRATION_STEP)}"
     replies = [node.get(path) for _ in range(41)]
     if failed := [reply for reply in replies if reply.status != 200]:
         raise RunError(f"the server could not run a {step} step: {failed[0].json()['detail']}")
@@ -216,11 +221,3 @@ def _overhead(node: Node, step: str) -> float:
 def _refusals(summary: Summary) -> int:
     """Whatever did not succeed counts against the goal."""
     return summary.requests - summary.outcomes[Outcome.OK]
-
-
-def _exponential(mean: float) -> dict[str, str]:
-    return {"distribution": "exponential", "mean": _milliseconds(mean)}
-
-
-def _milliseconds(seconds: float) -> str:
-    return f"{seconds * 1000:.3f}ms"
