@@ -1,5 +1,6 @@
 """What a variant's run left behind, and the answer to any question about it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -32,7 +33,13 @@ class Check(NamedTuple):
     @property
     def comparison(self) -> str:
         question = self.expectation.question
-        return f"{question}: {question.unit.show(self.value)}, expected {self.expectation.bounds}"
+        shown = question.unit.show(self.value)
+        if not self.passed and isinstance(self.value, float) and math.isfinite(self.value):
+            # Rounding can carry a near miss onto its bound.
+            rounded = question.unit.parse(shown)
+            if isinstance(rounded, float) and self.expectation.holds_for(rounded):
+                shown = f"just {'under' if self.value < rounded else 'over'} {shown}"
+        return f"{question}: {shown}, expected {self.expectation.bounds}"
 
 
 class NodeRestart(NamedTuple):

@@ -203,7 +203,7 @@ def _draw_axes(axes: Axes, x: Axis, y: Axis) -> None:
         axes.minorticks_off()
     else:
         axes.set(ylim=(0, y.end * 1.08))
-        axes.locator_params(axis="y", nbins=4, steps=(1, 2, 5), integer=y.whole_numbers)
+        axes.locator_params(axis="y", nbins=6, steps=(1, 2, 5), integer=y.whole_numbers)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: x.show(value)))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: y.show(value)))
     if y.names:

@@ -54,10 +54,14 @@ class Plot(NamedTuple):
 
 def goodput_plot(results: Sequence[Result]) -> Plot:
     timelines = [timeline(result) for result in results]
-    groups = [
-        {"served": each["endedPerSecond"][Outcome.OK], "asked": each["sentPerSecond"]["requests"]}
-        for each in timelines
-    ]
+    groups = []
+    for result, each in zip(results, timelines):
+        served, asked = each["endedPerSecond"][Outcome.OK], each["sentPerSecond"]["requests"]
+        # The fall after the load has ended would look like an outage.
+        groups.append({
+            name: [point for point in points if point[0] <= result.variant.duration] or points
+            for name, points in (("served", served), ("asked", asked))
+        })
     pen_of = {"served": Pen(GREEN), "asked": Pen(GREY, "dashed")}
     charts = _charts("endedPerSecond", groups, pen_of, results, _end(timelines))
     return Plot("Goodput: requests served each second", pen_of, charts)
@@ -113,6 +117,8 @@ def _charts(
     charts = {}
     for result, group in zip(results, groups):
         drawn = {name: group[name] for name in pen_of if group.get(name)}
+        if not drawn:
+            continue
         markers = [Marker(str(event), event.at, event.end) for event in result.variant.events]
         charts[result.variant.name] = Chart(
             x, y,

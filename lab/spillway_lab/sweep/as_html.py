@@ -21,10 +21,10 @@ def render_html(sweep: Sweep) -> str:
     add(main, "p", f"spillway-lab sweep {scenario.name}", "quiet")
     add(main, "h1", scenario.title)
     _verdict(main, sweep, pen_of)
-    if len({point.load for curve in sweep.curves for point in curve.points}) > 1:
-        _charts(main, sweep, pen_of)
-    else:
+    if sweep.has_one_load:
         _bars(main, sweep, pen_of)
+    else:
+        _charts(main, sweep, pen_of)
     add(main, "h2", "Every point")
     add(main, "p", findings.method(sweep), "quiet")
     _table(add_table(main), sweep)
@@ -61,10 +61,12 @@ def _charts(main: Element, sweep: Sweep, pen_of: Mapping[str, Pen]) -> None:
     add(main, "h2", "As the load grows")
     if len(sweep.curves) > 1:
         add_legend(main, pen_of)
+    key = ["Point at a plot to read its values."]
     if any(_ring_at(curve) for curve in sweep.curves):
-        add(main, "p", "A ring marks the breaking point: past it, an expectation fails.", "quiet")
+        key.append("A ring marks the breaking point: past it, an expectation fails.")
     if sweep.seeds > 1:
-        add(main, "p", f"A band is the range over {sweep.seeds} seeds.", "quiet")
+        key.append(f"A band is the range over {sweep.seeds} seeds.")
+    add(main, "p", " ".join(key), "quiet")
     columns = add(main, "div", css="columns pairs")
     for figure in findings.FIGURES:
         holder = add(columns, "figure")

@@ -88,14 +88,15 @@ def make_cases(
         with naming_the_key(scenario, variant):
             for key in keys:
                 refuse_unknown_names(key, [variant, *variants])
-    short = short_names(keys)
+    # A key with one value is the same in every case, so it is left out of the names.
+    short = short_names([values[0].key for values in varied if len(values) > 1])
     changed = [(each, _with_settings(scenario, each)) for each in itertools.product(*varied)]
     cases = []
     for variant in variants:
-        own_name = [variant.name] if len(variants) > 1 or not varied else []
+        own_name = [variant.name] if len(variants) > 1 or not short else []
         for settings, by_name in changed:
-            name = ", ".join(own_name + [f"{short[each.key]}={each.text}" for each in settings])
-            cases.append(Case(name, by_name[variant.name], settings))
+            told = [f"{short[each.key]}={each.text}" for each in settings if each.key in short]
+            cases.append(Case(", ".join(own_name + told), by_name[variant.name], settings))
     return cases
 
 

@@ -54,6 +54,9 @@ def verdict(sweep: Sweep) -> str:
         )
     if len(sweep.curves) == 1:
         return finding(judged[0])
+    if sweep.has_one_load:
+        count, load = sum(bool(each.limit) for each in judged), times(sweep.loads[0])
+        return f"At {load} the load, every expectation holds in {count} of {len(judged)} cases."
     if not (limit := judged[0].limit):
         return "No case meets every expectation at any load tried."
     leaders = [each for each in judged if each.limit and each.limit.load == limit.load]

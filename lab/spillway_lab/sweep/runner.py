@@ -28,6 +28,10 @@ class Sweep:
     def points(self) -> list[Point]:
         return [each for curve in self.curves for each in curve.points if each.load in self.loads]
 
+    @property
+    def has_one_load(self) -> bool:
+        return len({point.load for curve in self.curves for point in curve.points}) == 1
+
 
 def play_sweep(
     scenario: Scenario,

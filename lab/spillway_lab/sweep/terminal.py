@@ -1,6 +1,6 @@
 """A sweep's progress and results in a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -34,16 +34,15 @@ def show_progress(console: Console) -> Iterator[OnProgress]:
 
 def print_sweep(console: Console, sweep: Sweep) -> None:
     several = len(sweep.curves) > 1
-    for curve in sweep.curves:
-        if several:
-            console.print(curve.case.name, style="bold", soft_wrap=True)
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False)
-        for heading in findings.HEADINGS:
-            table.add_column(heading, justify="right", overflow="fold")
-        for point in findings.points_listed(sweep, curve):
-            table.add_row(*findings.cells(point))
-        console.print(table)
-        console.print()
+    if several and sweep.has_one_load:
+        rows = [[point.case.name, *findings.cells(point)] for point in sweep.points]
+        _print_table(console, ["", *findings.HEADINGS], rows)
+    else:
+        for curve in sweep.curves:
+            if several:
+                console.print(curve.case.name, style="bold", soft_wrap=True)
+            points = findings.points_listed(sweep, curve)
+            _print_table(console, findings.HEADINGS, map(findings.cells, points))
     console.print(findings.method(sweep), style="dim", soft_wrap=True, end="\n\n")
     for warning in findings.warnings(sweep):
         console.print(printable(f"Warning: {warning}"), style="yellow", soft_wrap=True)
@@ -52,3 +51,13 @@ def print_sweep(console: Console, sweep: Sweep) -> None:
             text = f"{curve.case.name}: {findings.finding(curve)}"
             console.print(printable(text), soft_wrap=True)
     console.print(printable(findings.verdict(sweep)), style="bold", soft_wrap=True)
+
+
+def _print_table(console: Console, headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in headings:
+        table.add_column(heading, justify="right" if heading else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console.print(table)
+    console.print()

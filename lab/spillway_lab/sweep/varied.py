@@ -88,11 +88,12 @@ def _named_sections(variant: Variant) -> Iterator[tuple[str, list[str]]]:
 
 
 def short_names(keys: Sequence[str]) -> dict[str, str]:
-    """For each key, its last two parts, or more if that does not tell it from the others."""
-    def tail(key: str, parts: int) -> str:
-        return ".".join(key.removeprefix("config.").split(".")[-parts:])
+    """For each key, its last two names, or more if that does not tell it from the others."""
+    def tail(key: str, count: int) -> str:
+        # An index stays with the name of its list.
+        return ".".join(re.split(r"\.(?!\d+(?:\.|$))", key.removeprefix("config."))[-count:])
 
-    for parts in range(2, max((key.count(".") for key in keys), default=0) + 1):
-        if len({tail(key, parts) for key in keys}) == len(keys):
-            return {key: tail(key, parts) for key in keys}
+    for count in range(2, max((key.count(".") for key in keys), default=0) + 1):
+        if len({tail(key, count) for key in keys}) == len(keys):
+            return {key: tail(key, count) for key in keys}
     return {key: key for key in keys}
