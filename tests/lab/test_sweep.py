@@ -174,3 +174,13 @@ def test_a_near_miss_does_not_read_as_its_bound(as_json):
     report = as_json(EXACT + "expect: [{measure: p99, atMost: 100ms}]", "--load", "1")
 
     assert report["points"][0]["failures"] == ["p99: just over 100ms, expected at most 100ms"]
+
+
+def test_a_key_need_only_suit_the_chosen_variants(as_json):
+    stages = "[{rate: 7/s, duration: 1s}, {rate: 7/s, duration: 1s}]"
+    variants = f"variants: {{one: {{}}, two: {{clients: {{users: {{stages: {stages}}}}}}}}}"
+    report = as_json(
+        EXACT + variants, "--variant", "two", "--vary", "clients.users.stages.1.duration=9s"
+    )
+
+    assert [point["measures"]["requests"] for point in report["points"]] == [70]

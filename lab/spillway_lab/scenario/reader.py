@@ -1,6 +1,6 @@
 """Finds a scenario by name or path, merges its variants and checks each of them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -40,11 +40,13 @@ def find_scenario(name: str) -> Path:
     raise LabError(f"{name!r} is neither a file nor an incident; {suggest(name, known)}")
 
 
-def load_scenario(path: Path, changes: Mapping[str, object] = {}, load: float = 1) -> Scenario:
+def load_scenario(
+    path: Path, changes: Mapping[str, object] = {}, load: float = 1, only: Collection[str] = ()
+) -> Scenario:
     """`changes` gives values by dotted path, and `load` multiplies every client's rates.
 
     Both apply to each variant after its own settings. The size of a run is judged when it is
-    played, because the limits depend on the clock.
+    played, because the limits depend on the clock. `only` names the variants to read, if not all.
     """
     root = Field(read_document(path))
     if not isinstance(root.value, dict):
@@ -58,6 +60,7 @@ def load_scenario(path: Path, changes: Mapping[str, object] = {}, load: float = 
         names = list(root["variants"].mapping()) or ["default"]
         if len(names) > MAX_VARIANTS:
             raise root["variants"].error(f"there are {len(names)}; the limit is {MAX_VARIANTS}")
+        names = [name for name in names if not only or name in only]
         for holder in (root, *root["variants"].entries().values()):
             _read_named_configs(holder, path.parent)
         return Scenario(

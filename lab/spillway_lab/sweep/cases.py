@@ -83,14 +83,16 @@ def make_cases(
         raise LabError(
             f"this is {count:,} combinations of variants and values; the limit is {MAX_CASES}"
         )
-    keys = [values[0].key for values in varied]
     for variant in variants:
         with naming_the_key(scenario, variant):
-            for key in keys:
-                refuse_unknown_names(key, [variant, *variants])
+            for service in variant.services:
+                check_config(service, variant)
+    for values in varied:
+        refuse_unknown_names(values[0].key, variants)
     # A key with one value is the same in every case, so it is left out of the names.
     short = short_names([values[0].key for values in varied if len(values) > 1])
-    changed = [(each, _with_settings(scenario, each)) for each in itertools.product(*varied)]
+    names = [variant.name for variant in variants]
+    changed = [(each, _with_settings(scenario, names, each)) for each in itertools.product(*varied)]
     cases = []
     for variant in variants:
         own_name = [variant.name] if len(variants) > 1 or not short else []
@@ -100,9 +102,12 @@ def make_cases(
     return cases
 
 
-def _with_settings(scenario: Scenario, settings: Sequence[Setting]) -> dict[str, Variant]:
+def _with_settings(
+    scenario: Scenario, names: Sequence[str], settings: Sequence[Setting]
+) -> dict[str, Variant]:
+    changes = {each.key: each.value for each in settings}
     try:
-        changed = load_scenario(scenario.path, {each.key: each.value for each in settings})
+        changed = load_scenario(scenario.path, changes, only=names)
     except LabError as error:
         raise _blaming(settings, error) from None
     return {variant.name: variant for variant in changed.variants}
