@@ -24,6 +24,7 @@ def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
         variants = {
             f"{name} {variant.name}": variant
             for name, path in cases.items() for variant in seeded(path, seed)
+            if not variant.simulated_only
         }
         for name, variant in variants.items():
             simulated[name].append(play(variant, Clock.SIMULATED))
