@@ -10,9 +10,11 @@ EMBED_FILE(dashboard_style, "src/admin/dashboard/style.css");
 EMBED_FILE(dashboard_icon, "src/admin/dashboard/icon.svg");
 
 /* clang-format off */
-#define EACH_SCRIPT(DO)                                                                       \
-    DO(activity) DO(board) DO(charts) DO(connections) DO(curl) DO(dom) DO(fields) DO(history) \
-    DO(main) DO(monitor) DO(probes) DO(retune) DO(server) DO(tables) DO(traffic)
+#define EACH_SCRIPT(DO) \
+    DO(actions) DO(activity) DO(api) DO(board) DO(bottleneck) DO(charts) DO(curl) DO(dom) \
+    DO(fields) DO(findings) DO(gauge) DO(history) DO(loads) DO(main) DO(monitor) DO(period) \
+    DO(probes) DO(retune) DO(send) DO(server) DO(tables) DO(tally) DO(token) DO(views) DO(way) \
+    DO(words)
 /* clang-format on */
 
 #define EMBED_SCRIPT(name) EMBED_FILE(dashboard_##name##_js, "src/admin/dashboard/" #name ".js");

@@ -35,7 +35,7 @@ class Page:
         self.driver = driver
         self.emulate(width, height, scheme)
         driver.get(url)
-        wait_until(lambda: self.count("#probe-path option"), "the page to load")
+        wait_until(lambda: self.count("#way-stops li"), "the page to load")
 
     def emulate(self, width, height, scheme):
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
@@ -65,7 +65,7 @@ class Page:
     def press(self, label):
         self.find(f'button[aria-label="{label}"]').click()
 
-    def submit(self, form, **values):
+    def fill(self, form, **values):
         wait_until(lambda: self.text(form), f"the form {form}")
         for name, value in values.items():
             selector = f'{form} [name="{name}"]'
@@ -77,7 +77,25 @@ class Page:
             else:
                 control.clear()
                 control.send_keys(value)
+
+    def submit(self, form, **values):
+        self.fill(form, **values)
         self.find(f"{form} button").click()
+
+    def burst(self, count, **values):
+        self.fill("#send", burst=str(count), **values)
+        self.find("#send-burst").click()
+
+    def retune(self, label, **values):
+        self.press(label)
+        self.submit("#retune", **values)
+        wait_until(lambda: not self.text("#retune"), "the dialog to close")
+
+    def value(self, selector):
+        return self.find(selector).get_property("value")
+
+    def focused(self):
+        return self.driver.switch_to.active_element.accessible_name
 
     def type(self, *keys):
         """Into whatever has the focus."""

@@ -1,17 +1,13 @@
-// The list of what was done, newest first: each action's curl command and what came of it.
+// The list of what was done, newest first: what came of each action, and its curl command.
 
 import {curlCommand} from './curl.js';
-import {button, byId, element} from './dom.js';
-import {tablesOf} from './tables.js';
+import {badge, button, byId, element} from './dom.js';
 
 const MOST_ENTRIES = 20;
 
 /** @param {number} status 0 if no reply came */
-export const statusBadge = status => element('span',
-  {class: `badge ${status === 200 ? 'completed' : 'rejected'}`}, String(status || 'No reply'));
-
-/** @param {{reason?: string, detail?: string}} problem */
-export const explain = ({reason, detail}) => [reason, detail].filter(Boolean).join(': ');
+export const statusBadge = status =>
+  badge(status === 200 ? 'completed' : 'rejected', String(status || 'No reply'));
 
 /** @param {string} title @param {string} command */
 function commandBox(title, command) {
@@ -25,33 +21,28 @@ function commandBox(title, command) {
 }
 
 /**
- * @param {string} title @param {import('./server.js').Call} call @param {number} count
+ * @param {string} title @param {import('./server.js').Call} [call] none if nothing was sent
  * @returns {HTMLElement} where the result goes
  */
-export function addEntry(title, call, count = 1) {
+export function addEntry(title, call) {
   const result = element('div', {class: 'result'}, element('p', {}, 'Waiting for the reply'));
   const list = byId('activity');
   list.prepend(element('li', {},
     element('h3', {}, title, element('time', {}, new Date().toLocaleTimeString('en-GB'))),
-    commandBox(title, curlCommand(call, count)),
-    result));
+    result,
+    ...call ? [commandBox(title, curlCommand(call))] : []));
   if (list.children.length > MOST_ENTRIES) list.lastChild.remove();
   return result;
 }
 
-/**
- * @param {HTMLElement} result
- * @param {import('./server.js').Reply} reply
- * @param {string} [summary] stands in for the body of a success
- */
-export function showReply(result, {status, body}, summary) {
-  const members = {...body};
-  // The line above the tables says all that these do.
-  for (const key of ['type', 'title', 'status', 'retryable', 'reason', 'detail']) {
-    delete members[key];
-  }
-  const isBrief = status === 200 && summary !== undefined;
+/** @param {HTMLElement} result @param {string} summary */
+export function showSuccess(result, summary) {
+  result.replaceChildren(element('p', {}, statusBadge(200), ' ', summary));
+}
+
+/** @param {HTMLElement} result @param {import('./server.js').Reply} reply */
+export function showProblem(result, {status, body: {reason, detail, hint}}) {
   result.replaceChildren(
-    element('p', {}, statusBadge(status), ' ', isBrief ? summary : explain(body)),
-    ...isBrief ? [] : tablesOf(members));
+    element('p', {}, statusBadge(status), ' ', [reason, detail].filter(Boolean).join(': ')),
+    ...hint ? [element('p', {}, hint)] : []);
 }

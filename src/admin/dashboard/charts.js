@@ -1,12 +1,22 @@
 // The two charts. Their legends give the same figures as text.
 
-import {byId, element, formatCount, formatTime} from './dom.js';
-import {BUCKET_MS, BUCKETS, OUTCOMES, series} from './history.js';
+import {byId, element} from './dom.js';
+import {BUCKET_MS, BUCKETS, GAP, OUTCOMES, series} from './history.js';
+import {formatCount, formatTime, sum} from './words.js';
 
 /** @typedef {{tone: string, label: string, figure: string, shape: string}} Plot */
 
-/** @param {number[]} values */
-const sum = values => values.reduce((total, value) => total + value, 0);
+/** Shades the times for which there are no figures. @returns {Plot[]} */
+function gaps() {
+  const shares = series(GAP, '');
+  if (sum(shares) === 0) return [];
+  return [{
+    tone: 'gap',
+    label: 'no figures for',
+    figure: formatTime(sum(shares) * BUCKET_MS),
+    shape: shares.map((share, x) => share > 0 ? `M${x} 0h1v1h-1z` : '').join(''),
+  }];
+}
 
 /** A round number for the top of an axis, whose half is round too. @param {number} most */
 function axisTop(most) {
@@ -15,19 +25,20 @@ function axisTop(most) {
 }
 
 /**
- * @param {HTMLElement} figure
- * @param {Plot[]} plots in a box that is BUCKETS wide and 1 high
+ * @param {HTMLElement} chart
+ * @param {Plot[]} figures in a box that is BUCKETS wide and 1 high
  * @param {number} top
  * @param {(value: number) => string} format
  */
-function draw(figure, plots, top, format) {
+function draw(chart, figures, top, format) {
+  const plots = [...figures, ...gaps()];
   /** @param {string} axis @param {string[]} texts */
   const labels = (axis, texts) => element('div', {class: axis, 'aria-hidden': 'true'},
     ...texts.map(text => element('span', {}, text)));
   const legend = plots.map(({tone, label, figure: text}) =>
     element('li', {class: tone}, `${label} `, element('b', {}, text)));
-  figure.replaceChildren(
-    figure.children[0],
+  chart.replaceChildren(
+    chart.children[0],
     labels('y-axis', [format(top), format(top / 2), '0']),
     element('svg',
       {viewBox: `0 0 ${BUCKETS} 1`, preserveAspectRatio: 'none', 'aria-hidden': 'true'},
@@ -58,11 +69,13 @@ function drawOutcomes(dispatcher) {
 
 /** @param {string} dispatcher */
 function drawWaits(dispatcher) {
+  const everywhere = dispatcher ? ' (whole node)' : '';
   const lines = [
     {what: 'queue', of: dispatcher, tone: 'waiting', label: 'in the queue'},
     {what: 'run', of: dispatcher, tone: 'running', label: 'on a thread'},
-    {what: 'connection', of: '', tone: 'connection',
-      label: dispatcher ? 'for a connection (all pools)' : 'for a connection'},
+    {what: 'connection', of: '', tone: 'pools', label: `for a connection${everywhere}`},
+    {what: 'call', of: '', tone: 'dependencies', label: `in a dependency${everywhere}`},
+    {what: 'lock', of: '', tone: 'locks', label: `for a lock${everywhere}`},
   ].map(({what, of, tone, label}) => {
     const [counts, times] = [series(`${what}.count`, of), series(`${what}.ms`, of)];
     // A bucket in which nothing ended has no mean, and leaves a gap.

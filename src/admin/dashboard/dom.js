@@ -25,12 +25,44 @@ export function button(text, label, act) {
   return made;
 }
 
-/** @param {HTMLFormElement} form @param {() => void} act */
+/**
+ * A form is not submitted again until `act` has ended. Its button is not disabled, because that
+ * would take the keyboard's focus from it.
+ * @param {HTMLFormElement} form @param {(submitter: any) => Promise<unknown>} act
+ */
 export function onSubmit(form, act) {
-  form.addEventListener('submit', event => {
+  form.addEventListener('submit', async event => {
     event.preventDefault();
-    act();
+    if (form.hasAttribute('aria-busy')) return;
+    form.setAttribute('aria-busy', 'true');
+    await act(event.submitter).finally(() => form.removeAttribute('aria-busy'));
   });
+}
+
+/**
+ * Closes it, and keeps the second half of a double click from what lay beneath.
+ * @param {HTMLDialogElement} dialog
+ */
+export function closeDialog(dialog) {
+  dialog.close();
+  document.addEventListener('click', event => {
+    if (event.detail < 2) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }, {capture: true, once: true});
+}
+
+/** @param {string} tone the class that colours it @param {string} text */
+export const badge = (tone, text) => element('span', {class: `badge ${tone}`}, text);
+
+/**
+ * Leaves unchanged children alone, for the same reasons as setText.
+ * @param {Element} parent @param {Element[]} children
+ */
+export function setChildren(parent, children) {
+  const same = children.length === parent.children.length &&
+    children.every((child, index) => child.isEqualNode(parent.children[index]));
+  if (!same) parent.replaceChildren(...children);
 }
 
 /**
@@ -52,26 +84,3 @@ export function setOptions(select, options) {
   select.replaceChildren(
     ...options.map(([value, text]) => new Option(text, value, false, value === chosen)));
 }
-
-/**
- * Merges a burst of calls into one, made shortly after the first.
- * @param {() => void} draw
- */
-export function throttled(draw) {
-  let isDue = false;
-  return () => {
-    if (isDue) return;
-    isDue = true;
-    setTimeout(() => {
-      isDue = false;
-      draw();
-    }, 100);
-  };
-}
-
-/** @param {number} count */
-export const formatCount = count => Math.round(count).toLocaleString('en');
-
-/** @param {number} ms */
-export const formatTime = ms =>
-  ms >= 1000 ? `${Number((ms / 1000).toPrecision(3))} s` : `${Number(ms.toPrecision(3))} ms`;

@@ -12,14 +12,23 @@ export const OUTCOMES = /** @type {const} */ (
 
 /** By the bucket's number since the page opened. @type {Map<number, Counters>} */
 const buckets = new Map();
-/** @type {{node: string, at: number, counters: Counters} | null} */
+/** @type {{node: string, at: number, requests: number, counters: Counters} | null} */
 let previous = null;
+let wasSilent = false;
+
+/** The key under which a bucket has the share of its time for which there are no figures. */
+export const GAP = 'gap';
+
+/** Leaves a gap up to the next reading: nothing says when in that time the work was done. */
+export function recordSilence() {
+  wasSilent = true;
+}
 
 /** @param {Counters} counters @param {string} key @param {number} amount */
 const add = (counters, key, amount) => counters.set(key, (counters.get(key) || 0) + amount);
 
 /** @param {State} state @returns {Counters} by "WHAT NAME" */
-function countersOf({dispatchers, pools}) {
+function countersOf({dispatchers, pools, dependencies, locks}) {
   const counters = new Map();
   /** @param {string} what @param {string} name @param {import('./server.js').Times} times */
   const setTimes = (what, name, {count, seconds}) =>
@@ -30,6 +39,8 @@ function countersOf({dispatchers, pools}) {
     setTimes('run', name, dispatcher.runTime);
   }
   for (const [name, pool] of Object.entries(pools)) setTimes('connection', name, pool.wait);
+  for (const [name, lock] of Object.entries(locks)) setTimes('lock', name, lock.wait);
+  for (const [name, {callTime}] of Object.entries(dependencies)) setTimes('call', name, callTime);
   return counters;
 }
 
@@ -56,8 +67,10 @@ export function record(state, at) {
     buckets.clear();
   } else if (previous) {
     // Spread over the time between the readings, which is long in a background tab.
-    const grown = growth(counters, previous.counters);
     const since = Math.min(previous.at, at - 1);
+    const hasRestarted = state.requests < previous.requests;
+    const grown = wasSilent || hasRestarted ? new Map([[GAP, (at - since) / BUCKET_MS]])
+      : growth(counters, previous.counters);
     for (let number = Math.max(oldest, Math.floor(since / BUCKET_MS)); number <= last; number++) {
       const overlap = Math.min(at, (number + 1) * BUCKET_MS) - Math.max(since, number * BUCKET_MS);
       const bucket = buckets.get(number) || new Map();
@@ -68,7 +81,8 @@ export function record(state, at) {
   for (const number of buckets.keys()) {
     if (number < oldest) buckets.delete(number);
   }
-  previous = {node: state.node, at, counters};
+  previous = {node: state.node, at, requests: state.requests, counters};
+  wasSilent = false;
 }
 
 /**

@@ -1,34 +1,41 @@
 // Wires the parts together, and keeps the header and the notices.
 
-import {drawBoard} from './board.js';
+import {configuredRoutes, loadApi} from './api.js';
+import {drawBoard, sortDispatchers} from './board.js';
 import {drawCharts} from './charts.js';
-import {byId, formatCount, onSubmit, setOptions, setText} from './dom.js';
-import {record} from './history.js';
-import {refresh, watch} from './monitor.js';
+import {byId, setOptions, setText} from './dom.js';
+import {record, recordSilence} from './history.js';
+import {followLoads, release, stopLoads} from './loads.js';
+import {watch} from './monitor.js';
+import {forgetReadings} from './period.js';
 import {offerProbes, setUpProbes} from './probes.js';
-import {describeSettings, setUpRetune} from './retune.js';
-import {ask, setToken} from './server.js';
-import {setTargets, setUpTraffic} from './traffic.js';
+import {setUpRetune} from './retune.js';
+import {offerTargets, setUpSend} from './send.js';
+import {setUpToken} from './token.js';
+import {drawWay, offerRoutes, setUpWay} from './way.js';
+import {formatCount} from './words.js';
 
 /** @typedef {import('./server.js').State} State */
 
-/** The generation of the config that the forms were made for. @type {number | null} */
-let described = null;
+/** The node and the generation of its config that the forms were made for. */
+let described = '';
 /** @type {Date | null} */
 let lastHeard = null;
 
 /** @param {State} state */
-async function updateForms({generation, dispatchers}) {
-  described = generation;
-  const {status, body: api} = await ask({path: '/openapi.json'});
-  if (status !== 200 || !api.paths) {
-    described = null;
-    return;
-  }
-  const routes = Object.keys(api.paths).filter(path => 'x-dispatcher' in api.paths[path]);
-  setTargets(Object.keys(dispatchers), routes);
-  offerProbes(api);
-  describeSettings(api);
+const versionOf = ({generation, node}) => `${generation} ${node}`;
+
+/** @param {State} state */
+function updateForms(state) {
+  described = versionOf(state);
+  const {shown, aside} = sortDispatchers(state);
+  const names = [...shown, ...aside];
+  const targets = [...configuredRoutes().map(path => [path, path]),
+    ...names.map(name => [`/dispatch/${name}`, `dispatcher ${name}`])];
+  offerTargets(targets);
+  offerRoutes([...targets, ['/health', '/health']]);
+  offerProbes();
+  setOptions(byId('scope'), [['', 'All dispatchers'], ...names.map(name => [name, name])]);
 }
 
 /** @param {'Live' | 'Draining' | 'Gone'} status */
@@ -39,8 +46,13 @@ function showStatus(status) {
 }
 
 /** @param {State} state @param {boolean} severalNodes */
-function onState(state, severalNodes) {
+async function onState(state, severalNodes) {
   lastHeard = new Date();
+  record(state, performance.now());
+  if (described !== versionOf(state)) {
+    if (!await loadApi()) return;
+    updateForms(state);
+  }
   showStatus(state.draining ? 'Draining' : 'Live');
   document.title = `${state.node} · Spillway`;
   setText(byId('node'), `${state.node} · ${state.mode}`);
@@ -48,39 +60,30 @@ function onState(state, severalNodes) {
   byId('release').classList.toggle('primary', state.held > 0);
   byId('several-nodes').hidden = !severalNodes;
   byId('read-only').hidden = state.adminWrites !== 'disabled';
-  byId('token').hidden = state.adminWrites !== 'need-token';
 
   drawBoard(state);
-  setOptions(byId('scope'),
-    [['', 'All dispatchers'], ...Object.keys(state.dispatchers).map(name => [name, name])]);
-  record(state, performance.now());
   drawCharts();
-  if (described !== state.generation) updateForms(state);
+  await drawWay(state);
+  await followLoads(state);
 }
 
 /** @param {import('./server.js').Reply} reply */
 function onSilence({status, body}) {
-  described = null;
+  described = '';
+  recordSilence();
+  forgetReadings();
   const age = lastHeard ? ` The figures are from ${lastHeard.toLocaleTimeString('en-GB')}.` : '';
   const cause = status ? ` (${status}: ${body.detail})` : '';
   setText(byId('gone'), `The server is not answering${cause}.${age} Still trying.`);
   showStatus('Gone');
 }
 
-async function useToken() {
-  setToken(byId('token-value').value);
-  const state = await refresh();
-  const refused = state && state.adminWrites === 'need-token';
-  setText(byId('token-error'), refused ? 'That is not the token.' : '');
-  if (!refused) {
-    byId('token').reset();
-    byId('release').focus();
-  }
-}
-
-setUpTraffic();
+setUpWay();
+setUpSend();
 setUpProbes();
 setUpRetune();
-onSubmit(byId('token'), useToken);
+setUpToken();
+byId('stop').addEventListener('click', () => stopLoads());
+byId('release').addEventListener('click', release);
 byId('scope').addEventListener('change', drawCharts);
 watch({onState, onSilence});

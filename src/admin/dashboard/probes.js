@@ -1,53 +1,67 @@
 // Running the experiments that /openapi.json lists.
 
-import {addEntry, showReply} from './activity.js';
-import {FOR_PROBES, sendWhenFree, takeTurn} from './connections.js';
-import {byId, element, onSubmit, setOptions, setText} from './dom.js';
-import {field, resolve, valuesOf} from './fields.js';
-import {withQuery} from './server.js';
+import {addEntry, showProblem, statusBadge} from './activity.js';
+import {operationOf, parametersOf, probePaths, resolve} from './api.js';
+import {badge, byId, element, onSubmit, setOptions, setText} from './dom.js';
+import {field, valuesOf} from './fields.js';
+import {findingOf} from './findings.js';
+import {send, withQuery} from './server.js';
+import {tablesOf} from './tables.js';
 
-/** @type {any} */
-let api;
+/** Each probe keeps its fields, and so what was typed in them. @type {Map<string, Element[]>} */
+const fieldsByPath = new Map();
 
 /** @param {string} path */
-const operationOf = path => api.paths[path].get || api.paths[path].post;
+const probeAt = path => operationOf(path, 'get') || operationOf(path, 'post');
 
 /** One member to a line, and one step. @param {Record<string, unknown>} example */
 const layOut = example => JSON.stringify(example).replace(/("steps":\[|},(?={))/g, '$1\n ');
 
-function showChosen() {
-  const {description, parameters = [], requestBody} = operationOf(byId('probe-path').value);
-  setText(byId('probe-description'), description);
-  const fields = parameters.map((/** @type {any} */ reference) => {
-    const {name, schema, description: hint} = resolve(api, reference);
-    return field(name, {...resolve(api, schema), description: hint}, '');
-  });
+/** @param {string} path */
+function createFields(path) {
+  const {requestBody} = probeAt(path);
+  const fields = parametersOf(path).map(({name, schema, description}) =>
+    field(name, {...resolve(schema), description}, ''));
   if (requestBody) {
     fields.push(element('label', {class: 'whole'}, 'body',
       element('textarea', {name: 'body', rows: '8', spellcheck: 'false'},
         layOut(requestBody.content['application/json'].example))));
   }
-  byId('probe-fields').replaceChildren(...fields);
+  return fields;
 }
 
+function showChosen() {
+  const path = byId('probe-path').value;
+  if (!fieldsByPath.has(path)) fieldsByPath.set(path, createFields(path));
+  setText(byId('probe-description'), probeAt(path).description);
+  byId('probe-fields').replaceChildren(...fieldsByPath.get(path));
+}
+
+/** @param {HTMLElement} result @param {import('./server.js').Reply} reply */
+function showReport(result, reply) {
+  const {status, body, text} = reply;
+  const finding = findingOf(body);
+  if (!finding && status !== 200) return showProblem(result, reply);
+  const verdict = body.deadlocked ? badge('rejected', 'Deadlock') : statusBadge(status);
+  result.replaceChildren(
+    element('p', {}, verdict, ' ', finding),
+    ...tablesOf(body),
+    element('details', {}, element('summary', {}, 'The whole reply'), element('pre', {}, text)));
+}
+
+/** The form waits for one probe at a time, which leaves the browser's other connections free. */
 async function run() {
   const path = byId('probe-path').value;
   const {body, ...query} = valuesOf(byId('probe'));
-  const call = {method: api.paths[path].post && 'POST', path: withQuery(path, query), body};
-  const result = addEntry(`Probe ${path}`, call);
-  const turn = takeTurn();
-  const sent = await sendWhenFree(FOR_PROBES, call, false, () => !turn.aborted);
-  const reply = sent && await sent.reply;
-  showReply(result, reply || {status: 0, body: {detail: 'another tab needed the connections'}});
+  const call = {method: operationOf(path, 'post') && 'POST', path: withQuery(path, query), body};
+  const result = addEntry(probeAt(path).summary, call);
+  showReport(result, await send(call));
 }
 
-/** @param {any} description the parsed /openapi.json */
-export function offerProbes(description) {
-  api = description;
+export function offerProbes() {
   const select = byId('probe-path');
   const chosen = select.value;
-  const paths = Object.keys(api.paths).filter(path => path.startsWith('/async/'));
-  setOptions(select, paths.map(path => [path, operationOf(path).summary]));
+  setOptions(select, probePaths().map(path => [path, probeAt(path).summary]));
   if (select.value !== chosen) showChosen();
 }
 

@@ -3,19 +3,28 @@
 /**
  * @typedef {{method?: string, path: string, body?: string, admin?: boolean}} Call
  *   `path` starts with a slash and is already encoded. `admin` sends the token, if there is one.
- * @typedef {{status: number, body: any}} Reply  Status 0 means that none came.
+ * @typedef {{status: number, body: any, text?: string, node?: string}} Reply
+ *   Status 0 means that none came. `node` is the one that answered.
  *
  * @typedef {{count: number, seconds: number}} Times
- * @typedef {'completed' | 'failed' | 'rejected' | 'discarded' | 'expired' | 'cancelled'
- *   | 'diverted'} Outcome
- * @typedef {Record<Outcome | 'submitted' | 'blocked' | 'queued' | 'running' | 'callerRan'
- *   | 'onCaller' | 'wasted' | 'threads', number> & {settings: Record<string, any>, full: boolean,
- *   permitsFree: number | null, queueWait: Times, runTime: Times}} Dispatcher
- * @typedef {Record<'active' | 'idle' | 'waiters' | 'acquired' | 'refused', number>
- *   & {settings: Record<string, any>, wait: Times}} Pool
- * @typedef {{node: string, mode: string, draining: boolean, generation: number, held: number,
- *   adminWrites: 'allowed' | 'need-token' | 'disabled', retiring: string[],
- *   dispatchers: Record<string, Dispatcher>, pools: Record<string, Pool>}} State
+ * @typedef {'dispatchers' | 'pools' | 'dependencies' | 'locks' | 'caches'} Section
+ * @typedef {{settings: Record<string, any>} & Record<string, any>} Resource
+ * @typedef {Record<Section, Record<string, Resource>> & {node: string, mode: string,
+ *   draining: boolean, generation: number, held: number, requests: number, retiring: string[],
+ *   adminWrites: 'allowed' | 'need-token' | 'disabled'}} State
+ *
+ * @typedef {{section: Section, name: string, seconds: number, failures: number,
+ *   lastFailure: string | null}} Stop  a resource on a route's way
+ * @typedef {Record<'requests' | 'open' | 'succeeded' | 'degraded' | 'timed' | 'workSeconds',
+ *   number> & {path: string, reasons: Record<string, number>, latency: [number, number][],
+ *   way: Stop[]}} RouteTotals
+ *
+ * @typedef {{status: number, reason: string | null, count: number, degradedBy?: string,
+ *   refusedBy?: string, placement?: string}} ReplyCount
+ * @typedef {Record<'id' | 'requests' | 'open' | 'cancelled' | 'elapsedMs', number>
+ *   & {route: string, state: string, running: boolean, outcomes: Record<string, number>,
+ *   replies: ReplyCount[], p50Ms: number | null, p99Ms: number | null,
+ *   mean: Record<string, number> | null} & Record<string, any>} Load
  */
 
 /** In memory only: it never reaches storage, a URL or a curl command. */
@@ -47,7 +56,7 @@ const keepDigits = (_key, value, {source} = {}) =>
 
 /**
  * Never rejects. A reply that is not the server's JSON gets a body shaped like a problem.
- * @param {Call} call @param {AbortSignal} signal @returns {Promise<Reply>}
+ * @param {Call} call @param {AbortSignal} [signal] @returns {Promise<Reply>}
  */
 export async function send({method, path, body, admin}, signal) {
   /** @type {HeadersInit} */
@@ -57,7 +66,9 @@ export async function send({method, path, body, admin}, signal) {
     // With a cache, the browser would hold a request back until an identical one was answered.
     const response = await fetch(urlOf(path), {method, body, headers, signal, cache: 'no-store'});
     status = response.status;
-    return {status, body: JSON.parse(await response.text(), keepDigits)};
+    const text = await response.text();
+    const node = response.headers.get('Spillway-Node');
+    return {status, body: JSON.parse(text, keepDigits), text, node};
   } catch {
     const detail = status ? 'the reply is not from Spillway' : 'the server did not answer';
     return {status, body: {detail}};
