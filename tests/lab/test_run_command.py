@@ -239,6 +239,19 @@ def test_a_simulation_gives_the_same_bytes_and_shows_the_breaker(tmp_path, here)
     assert 2 in {state for _, state in breaker}
 
 
+def test_an_idle_dispatcher_costs_the_json_two_readings(here):
+    _, printed = here("""
+        config:
+          dispatchers: {web: {threads: 9, queue: 9}, idle: {threads: 1, queue: 1}}
+          routes: {/a: {dispatcher: web, work: [{sleep: 100ms}]}}
+        clients: {users: {routes: [/a], stages: [{rate: 20/s, duration: 10s}]}}
+        expect: [{state: dispatchers.idle.running, take: peak, from: 4s, to: 5s, equals: 0}]
+    """, "--simulate", "--json")
+    [result] = json.loads(printed.out)["variants"].values()
+    busy, idle = (result["timeline"]["running"][name] for name in ("web", "idle"))
+    assert result["passed"] and len(busy) > 20 and idle == [[busy[0][0], 0], [busy[-1][0], 0]]
+
+
 def test_the_database_is_set_up_for_each_variant(here):
     scenario = """
         database: {setup: "create table t (i int); insert into t values (1)", maxConnections: 5}

@@ -78,7 +78,15 @@ class StateLog:
     def each(self, watch: Watch) -> dict[Resource, Series]:
         """Without the moments at which no node answered."""
         found = self._found.get(watch, {})
-        return {resource: self._points(series) for resource, series in found.items()}
+        return {name: self._points(series, self._moments) for name, series in found.items()}
+
+    def outlines(self, watch: Watch) -> dict[Resource, Series]:
+        """As `each`, but a value that never changed has only its first and last readings."""
+        ends = [*self._moments[:1], *self._moments[1:][-1:]]
+        return {
+            resource: self._points(series, self._moments if "values" in series else ends)
+            for resource, series in self._found[watch].items()
+        }
 
     def totals(self, watch: Watch) -> dict[Resource, float]:
         """How much each counter grew over the whole run."""
@@ -91,9 +99,10 @@ class StateLog:
         series: Series = next(iter(self.each(Watch.for_question(question)).values()), [])
         return take(question.take, series, question.start, question.end)
 
-    def _points(self, series: Mapping[str, Any]) -> Series:
-        values = series.get("values") or [series.get("constant")] * len(self._moments)
-        return [(at, value) for at, value in zip(self._moments, values) if value is not None]
+    @staticmethod
+    def _points(series: Mapping[str, Any], moments: Sequence[float]) -> Series:
+        values = series.get("values") or [series.get("constant")] * len(moments)
+        return [(at, value) for at, value in zip(moments, values) if value is not None]
 
 
 def take(how: str, series: Series, start: float | None, end: float | None) -> Value | None:

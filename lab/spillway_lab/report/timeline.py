@@ -27,7 +27,7 @@ def timeline(result: Result) -> dict[str, dict[str, Points]]:
         "overflowSoFar": {
             f"{dispatcher} {name}": _numbers(series)
             for name, watch in OVERFLOW.items()
-            for dispatcher, series in result.states.each(watch).items()
+            for dispatcher, series in result.states.outlines(watch).items()
             if series and series[-1][1]
         },
         **{group: _gauges(result, group) for group in GAUGES},
@@ -42,7 +42,7 @@ def timeline(result: Result) -> dict[str, dict[str, Points]]:
 def breakers(result: Result) -> dict[str, Points]:
     """An index into BREAKER_STATES: that of the most open of the service's nodes."""
     found: dict[str, Points] = {}
-    for dependency, series in result.states.each(BREAKER).items():
+    for dependency, series in result.states.outlines(BREAKER).items():
         for moment, text in series:
             states = [BREAKER_STATES.index(s) for s in str(text).split(", ") if s in BREAKER_STATES]
             if states:
@@ -56,7 +56,8 @@ def _numbers(series: Series) -> Points:
 
 def _gauges(result: Result, group: str) -> dict[str, Points]:
     """Without those that are never a number, as `limit` is for a dispatcher that does not adapt."""
-    gauges = {str(name): _numbers(each) for name, each in result.states.each(GAUGES[group]).items()}
+    outlines = result.states.outlines(GAUGES[group])
+    gauges = {str(name): _numbers(series) for name, series in outlines.items()}
     return {name: each for name, each in gauges.items() if any(v is not None for _, v in each)}
 
 
