@@ -404,6 +404,14 @@ def test_a_default_config_alone_is_a_dependency(imported):
     }
 
 
+@pytest.mark.parametrize("key", [
+    "spring.cloud.openfeign.client.config.pay.readTimeout", "spring.http.client.read-timeout",
+    "spring.cloud.gateway.httpclient.response-timeout",
+])
+def test_an_http_clients_timeout_is_reported(imported, key):
+    assert f"application.yml:1: {key}" in imported(f"{key}: 2000").notes
+
+
 LAUGHS = "a0: &a0 [x]\n" + "".join(
     f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12)
 )

@@ -182,6 +182,48 @@ def test_retries_in_the_scrape_are_not_made_twice(imported, tmp_path):
         requests("/a", 1000, 0.1) + calls(750, 0.01) + calls(750, 0.01, status=503))
     service = imported("resilience4j.retry.instances.payments.maxAttempts: 2", tmp_path / "metrics")
     assert service["payments"]["errors"] == "50%" and demands(service, "/a")["payments"] == 1
+    assert "had no time for the back-off of payments" in service.notes
+
+
+def test_a_retry_and_a_breaker_give_back_the_scrape(imported, tmp_path, capsys):
+    """A fifth of the attempts fail, so the back-off is 56 ms of the mean request's 100."""
+    (tmp_path / "metrics").write_text(
+        uptime(100) + requests("/a", 10000, 0.1) + calls(9920, 0.01) + calls(2480, 0.01, 503))
+    service = imported("""
+        resilience4j.retry.instances.payments:
+          {waitDuration: 200ms, enableExponentialBackoff: true, exponentialBackoffMultiplier: 2}
+        resilience4j.circuitbreaker.instances.payments.failureRateThreshold: 60
+    """, tmp_path / "metrics", "--scenario")
+    (tmp_path / "a.yml").write_text(service.text)
+    assert main(["run", str(tmp_path / "a.yml"), "--simulate", "--json"]) == 0
+    [result] = json.loads(capsys.readouterr().out)["variants"].values()
+    assert result["dependencies"]["payments"]["sentPerRequest"] == approx(1.24, 0.02)
+    busy = [threads for at, threads in result["timeline"]["running"]["tomcat"] if 2 < at < 60]
+    assert sum(busy) / len(busy) == approx(10, 0.1)
+
+
+def test_more_requests_in_progress_than_threads_is_warned_of(scraped):
+    assert "400 requests were in progress" in scraped(uptime(10) + requests("/a", 4000, 1)).notes
+    assert "in progress" not in scraped(uptime(10) + requests("/a", 1000, 1)).notes
+
+
+@pytest.mark.parametrize("config, metric", [
+    ("spring.application.name: a", "reactor_netty_http_server_connections 400\n"),
+    ("spring.main.web-application-type: REACTIVE", ""),
+    ("spring.webflux.base-path: /api", ""),
+    ("server.netty.idle-timeout: 1m", ""),
+])
+def test_a_reactive_service_gets_no_tomcat(imported, tmp_path, config, metric):
+    (tmp_path / "metrics").write_text(uptime(10) + requests("/a", 4000, 1) + metric)
+    service = imported(config, tmp_path / "metrics")
+    assert service["/a"]["dispatcher"] == "netty" and service["netty"]["threadPerTask"]
+    assert service["tomcat"] is None and "warning" not in service.notes
+
+
+def test_only_monitoring_is_left_out(scraped):
+    uris = ("/q/{term}", "/q/health/ready", "/q/metrics", "/actuator/health", "/actuators")
+    service = scraped("".join(requests(uri, 5, 0.01) for uri in uris))
+    assert set(service.config["routes"]) == {"/q/{term}", "/actuators"}
 
 
 EARLIER = uptime(1000) + requests("/a", 5000, 1.0) + requests("/old", 7, 1.0)
@@ -266,6 +308,10 @@ def test_routes_past_the_limit_keep_their_load(scraped):
 ])
 def test_waiting_is_warned_of(scraped, line):
     assert "would be counted twice" in scraped(line).notes
+
+
+def test_scheduled_jobs_are_not_waiting(scraped):
+    assert "counted twice" not in scraped('executor_queued_tasks{name="taskScheduler"} 3').notes
 
 
 def test_the_way_a_scrape_was_saved_changes_nothing(scraped):

@@ -75,6 +75,10 @@ class Retry:
     max_backoff: float
     jitter: bool
 
+    def mean_pause(self, attempts_made: int) -> float:
+        longest = min(self.backoff * 2.0 ** (attempts_made - 1), self.max_backoff)
+        return longest / 2 if self.jitter else longest
+
 
 @dataclass(frozen=True)
 class Breaker:
@@ -98,6 +102,20 @@ class Dependency:
     breaker: Breaker | None = None
     dispatcher: str | None = None  # Where its calls run, if not on the caller's thread.
 
+    @property
+    def attempts_per_call(self) -> float:
+        return 1 + sum(self._chances_of_retrying().values())
+
+    @property
+    def backoff_per_call(self) -> float:
+        chances = self._chances_of_retrying().items()
+        return sum(p * self.retry.mean_pause(made) for made, p in chances) if self.retry else 0
+
+    def _chances_of_retrying(self) -> dict[int, float]:
+        """By the number of attempts that have failed."""
+        most = min(self.retry.attempts, 100) if self.retry else 1
+        return {made: self.error_share**made for made in range(1, most)}
+
 
 @dataclass(frozen=True)
 class Route:
@@ -116,6 +134,7 @@ class Model:
         self.request_dispatcher: str | None = None
         self.background_dispatcher: str | None = None
         self.tomcat = Tomcat()
+        self.is_reactive = False
 
     def add_dispatcher(self, wanted_name: str, executor: Executor) -> str:
         """Returns the name it was given."""

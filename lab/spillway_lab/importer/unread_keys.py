@@ -9,6 +9,7 @@ from .settings import Setting, Settings, relaxed
 _POOL_WORDS = re.compile(
     r"thread|pool|executor|dispatcher|queue|concurren|parallelism|worker|bulkhead|hikari|druid"
     r"|mailboxcapacity|coresize|(max|min)(imum)?(conn|active|idle|total|wait)"
+    r"|(feign|http\.?client|restclient|resttemplate|webclient|ribbon).*timeout"
 )
 _DATABASE_WORDS = re.compile(r"datasource|database|jdbc|c3p0|(^|\.)db\.")
 _LIMIT_WORDS = re.compile(r"size|max|min|limit|capacity|connections|wait|timeout")

@@ -9,15 +9,22 @@ from .spring import drop_for_virtual_threads, has_virtual_threads
 
 SERVERS = ("undertow", "jetty", "tomcat")
 
+_REACTIVE_KEYS = ("server.netty", "spring.webflux")
+
 
 def add_web_server(settings: Settings, cores: Cores, model: Model) -> str | None:
     """Returns the name of its dispatcher, or None if the service has no servlet container."""
-    kind = Section(settings, "spring.main").optional("web-application-type", str) or "servlet"
-    if kind.lower() != "servlet":
-        settings.notes.assumed("there is no Tomcat, going by spring.main.web-application-type")
-        return None
     # The classpath chooses the server. Tomcat is the default, so keys for another one say more.
-    name, *others = [each for each in SERVERS if settings.under(f"server.{each}")] or ["tomcat"]
+    configured = [each for each in SERVERS if settings.under(f"server.{each}")]
+    reactive_keys = [] if configured else list(filter(settings.under, _REACTIVE_KEYS))
+    stated = Section(settings, "spring.main").optional("web-application-type", str)
+    kind = (stated or ("reactive" if reactive_keys else "servlet")).lower()
+    if kind != "servlet":
+        evidence = "spring.main.web-application-type" if stated else reactive_keys[0]
+        settings.notes.assumed(f"there is no Tomcat, going by {evidence}")
+        model.is_reactive = kind == "reactive"
+        return None
+    name, *others = configured or ["tomcat"]
     for other in others:
         settings.notes.assumed(f"the server is {name}, though server.{other} is set as well")
     server = Section(settings, f"server.{name}")

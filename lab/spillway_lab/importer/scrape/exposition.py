@@ -21,6 +21,7 @@ Labels = frozenset[tuple[str, str]]
 _OF_THE_SERVICE = (
     "http_server_requests_", "http_client_requests_", "tomcat_", "jetty_", "worker_pool_",
     "executor_", "hikaricp_", "agroal_", "jdbc_connections_", "httpcomponents_",
+    "reactor_netty_http_server_",
 )
 _OF_ANY_PROCESS = ("process_", "system_cpu_count")
 _INSTANCE_LABELS = (

@@ -11,7 +11,7 @@ from .window import Window
 MAX_ROUTES = 100  # As many as a scenario's client can list.
 
 _METRIC = "http_server_requests_seconds"
-_MONITORING = re.compile(r"/(actuator|q)(/.*)?|/(metrics|prometheus)")
+_MONITORING = re.compile(r"/(actuator|q/health|q/metrics)(/.*)?|/(metrics|prometheus)")
 _BUILT_IN = re.compile(r"/(health|livez|readyz|openapi\.json|(admin|async|dispatch)/.*)")
 _METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _MAX_PATH = 256

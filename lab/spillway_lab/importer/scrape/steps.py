@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ..model import Dependency, Model, Step
+from ..model import Model, Step
 from ..render import percentage
 from .pools import PoolUse
 from .timers import Timer, exponential, lognormal, written_duration
@@ -62,7 +62,8 @@ def steps_for(
         if cpu[place] > NEGLIGIBLE:
             steps.append({"cpu": written_duration(cpu[place])})
         for name, attempts in budget.attempts.items():
-            count = share_of_calls * attempts / _attempts_per_call(model.dependencies[name])
+            # The scrape counts retries, which the model will make for itself.
+            count = share_of_calls * attempts / model.dependencies[name].attempts_per_call
             steps += _repeated(model.request_step(name), count)
         return steps + ([{"sleep": times[place]}] if place in times else [])
 
@@ -114,12 +115,6 @@ def _distributions(
         else:
             times[place] = route.reshaped(mean, max(unexplained, in_proportion / 4)).written()
     return times
-
-
-def _attempts_per_call(dependency: Dependency) -> float:
-    """The scrape counts retries, which the model will make for itself."""
-    most = min(dependency.retry.attempts, 100) if dependency.retry else 1
-    return sum(dependency.error_share**earlier for earlier in range(most))
 
 
 def _repeated(step: Step, times: float) -> list[Step]:

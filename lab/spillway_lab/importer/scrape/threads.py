@@ -27,6 +27,10 @@ def add_web_server(window: Window, model: Model) -> None:
         _replace_server("tomcat", _tomcat(window, model), model)
     elif workers := _quarkus_workers(window):
         _replace_server("worker", workers, model)
+    elif model.is_reactive or window.has("reactor_netty_http_server"):
+        model.dispatchers.pop("tomcat", None)
+        model.request_dispatcher = model.add_dispatcher("netty", Executor.per_task())
+        model.notes.assumed("the server is reactive, so no number of threads limits its requests")
     elif model.request_dispatcher:
         model.notes.assumed(
             f"{model.request_dispatcher} is as the config says; the scrape shows no server threads"
@@ -65,7 +69,8 @@ def add_executors(window: Window, model: Model) -> dict[str, ExecutorUse]:
         elif completed[name]:
             uses[added] = ExecutorUse(completed[name], None)
     for name, tasks in window.peaks("executor_queued_tasks", "name").items():
-        if tasks > 0:
+        # A scheduler's queue holds every job that is not due yet.
+        if tasks > 0 and "schedul" not in name.lower():
             warn_of_waiting(window, f"executor {name} has {tasks:.0f} tasks queued")
     return {name: use for name, use in uses.items() if name in model.dispatchers}
 

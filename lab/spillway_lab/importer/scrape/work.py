@@ -38,11 +38,14 @@ def add_routes(
     budgets = [Budget(path, t.latency, t.latency.mean * scale) for path, t in traffic.items()]
     for name, attempts in calls.items():
         _spend_on_calls(name, attempts, budgets, model)
+    for budget in budgets:
+        _spend_on_backoff(budget, model)
     if not pools and model.pools:
         pools = {MAIN_POOL: PoolUse()}
     for name, use in pools.items():
         _spend_on_holds(name, use, budgets, model)
     _spend_on_cpu(window, budgets)
+    _check_threads(window, budgets, model)
     handed_to = _hand_to_executors(window, executors, budgets, model)
     for budget in budgets:
         work = steps_for(budget, calls, pools, model)
@@ -97,6 +100,20 @@ def _spend_on_calls(name: str, attempts: Timer, budgets: list[Budget], model: Mo
         model.notes.assumed(f"{name} is called by {_listed([each.path for each in made])}")
 
 
+def _spend_on_backoff(budget: Budget, model: Model) -> None:
+    """The pauses between retries are in the measured latency, and the model makes them again."""
+    for name, attempts in budget.attempts.items():
+        dependency = model.dependencies[name]
+        seconds = attempts / dependency.attempts_per_call * dependency.backoff_per_call
+        if budget.calling + seconds <= budget.total * TOLERANCE:
+            budget.calling += seconds
+        elif seconds:
+            model.notes.warning(
+                f"{budget.path} is slower than was measured, since it had no time for the back-off"
+                f" of {name}; if the service does not retry these failures, lower its errors"
+            )
+
+
 def _spend_on_holds(name: str, use: PoolUse, budgets: list[Budget], model: Model) -> None:
     if use.borrows == 0:
         return
@@ -120,6 +137,18 @@ def _spend_on_holds(name: str, use: PoolUse, budgets: list[Budget], model: Model
     if len(budgets) > 1:
         paths = _listed([each.path for each in users])
         model.notes.assumed(f"pool {name} is used by {paths}, in proportion to their time")
+
+
+def _check_threads(window: Window, budgets: list[Budget], model: Model) -> None:
+    """By Little's law, the requests' time over the window's is how many were in progress."""
+    server = model.dispatchers.get(model.request_dispatcher or "")
+    in_progress = _sum(budgets, lambda each: each.total) / (window.process_seconds or math.inf)
+    if server and in_progress > server.max_threads:
+        model.notes.warning(
+            f"{format_number(in_progress)} requests were in progress on average, more than the"
+            f" {server.max_threads} threads of {model.request_dispatcher} can hold. Either it has"
+            " more, or requests wait without a thread, as in WebFlux; correct its threads"
+        )
 
 
 def _hand_to_executors(
