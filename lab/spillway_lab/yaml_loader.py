@@ -1,4 +1,4 @@
-"""PyYAML's loader, made to take the tabs that YAML allows."""
+"""PyYAML's loader, made to take the tabs that YAML allows, and a dumper for files to edit."""
 
 import re
 
@@ -21,3 +21,9 @@ class Loader(yaml.SafeLoader):
 
     def prefix(self, length: int = 1) -> str:
         return self._as_written[self.pointer : self.pointer + length]
+
+
+class Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        """People edit the result, and an edit to an anchored value would change other places."""
+        return True

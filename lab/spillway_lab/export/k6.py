@@ -2,10 +2,9 @@
 
 import json
 import math
-import string
 from pathlib import Path
-from urllib.parse import quote
 
+from ..engine.plan import client_json
 from ..scenario.load import Client, Stage
 from ..scenario.model import Variant
 
@@ -58,32 +57,14 @@ def omissions(variant: Variant) -> list[str]:
 
 
 def _client(client: Client) -> dict[str, object]:
-    retry = client.retry
+    retry, planned = client.retry, client_json(client)
     # With obeyRetryAfter, a pause is a Retry-After plus a backoff, each at most maxBackoff.
     longest_request = retry.attempts * (client.timeout + 2 * retry.max_backoff)
     return {
         "name": client.name,
         "senders": max(math.ceil(client.peak_rate / _RATE_PER_SENDER), 1),
         "maxDuration": math.ceil(client.duration + longest_request) + _SPARE_SECONDS,
-        "arrivals": client.arrivals,
-        "timeout": client.timeout,
-        "retry": {
-            "attempts": retry.attempts,
-            "when": sorted(retry.when),
-            "backoff": retry.backoff,
-            "maxBackoff": retry.max_backoff,
-            "jitter": retry.jitter,
-            "obeyRetryAfter": retry.obey_retry_after,
-            "budget": retry.budget,
-        },
-        "routes": [
-            {
-                "method": route.method,
-                "path": quote(route.path, safe=string.punctuation, errors="replace"),
-                "weight": weight,
-            }
-            for route, weight in client.routes.items()
-        ],
+        **{key: planned[key] for key in ("arrivals", "timeout", "retry", "routes")},
         "stages": [_stage(stage) for stage in client.stages],
     }
 

@@ -11,7 +11,9 @@ from ..scenario.model import Variant
 from ..scenario.services import Restart, Service
 from ..server_rules import entry
 from ..stack import BalancerOptions
+from ..stack.balancer_model import balancer_model
 from ..units import format_duration
+from ..yaml_loader import Dumper
 from .manifests import SECRET, Manifest, secret_variable, workload
 
 PORT = 9000
@@ -25,11 +27,6 @@ CREATE_SECRET = f"""\
 kubectl create secret generic {SECRET} \\
   --from-literal=admin-token="$(openssl rand -hex 16)" \\
   --from-literal=database-password="$(openssl rand -hex 16)\""""
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
 
 
 class Kustomization:
@@ -123,10 +120,11 @@ class Kustomization:
 
     def _readiness_probe(self, service: Service) -> Manifest:
         """It takes the place of HAProxy's health check, and has the defaults of haproxy.cfg."""
-        check = service.balancer.options if service.balancer else BalancerOptions()
+        options = service.balancer.options if service.balancer else BalancerOptions()
+        check = balancer_model("haproxy", options)["check"]
         return self._probe(
-            (*service.path, "balancer", "healthCheck"), check.check_path or "/readyz",
-            check.check_interval or 1, check.check_timeout or 2, check.check_fall or 1,
+            (*service.path, "balancer", "healthCheck"),
+            check["path"], check["interval"], check["timeout"], check["fall"],
         )
 
     def _probe(
@@ -208,5 +206,5 @@ def _object_names(services: Sequence[Service]) -> dict[str, str]:
 
 
 def _as_yaml(*documents: object) -> str:
-    text: str = yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, width=100)
+    text: str = yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, width=100)
     return text

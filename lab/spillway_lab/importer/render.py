@@ -4,6 +4,7 @@ import yaml
 
 from ..limits import MAX_DURATION
 from ..server_rules import largest
+from ..yaml_loader import Dumper
 from .model import DEFAULT_DISPATCHER, Breaker, Dependency, Executor, Model, Pool, Retry, Route
 from .notes import Notes
 from .settings import INT_MAX
@@ -38,18 +39,12 @@ def config_of(model: Model) -> Mapping:
 
 
 def as_yaml(document: Mapping) -> str:
-    return str(yaml.dump(document, Dumper=_Dumper, sort_keys=False, default_flow_style=None,
+    return str(yaml.dump(document, Dumper=Dumper, sort_keys=False, default_flow_style=None,
                          width=100))
 
 
 def percentage(percent: float) -> str:
     return f"{percent:.4f}".rstrip("0").rstrip(".") + "%"
-
-
-class _Dumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        """People edit the result, and an edit to an anchored value would change other places."""
-        return True
 
 
 class _Writer:

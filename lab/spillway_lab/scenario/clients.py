@@ -10,6 +10,8 @@ from .fields import Field, suggest
 from .load import Client, Retry, Route, Stage
 
 MAX_CLIENTS = 20
+MAX_ROUTES = 100
+MAX_WEIGHT = 1_000_000
 MAX_STAGES = 100
 MAX_TIMEOUT = 5 * 60
 MAX_ATTEMPTS = 10
@@ -63,14 +65,14 @@ def _client(name: str, field: Field, directory: Path, config: Mapping[str, objec
 def _routes(field: Field) -> dict[Route, float]:
     """A list, not a map of weights, so that a variant's routes replace the shared ones."""
     weights: dict[Route, float] = {}
-    for item in field.items(100):
+    for item in field.items(MAX_ROUTES):
         weighted = isinstance(item.value, dict)
         if weighted:
             item.allow("route", "weight")
         route = read_route(item["route"].required("/health") if weighted else item)
         if route in weights:
             raise item.error(f"{route} is listed twice; give it a weight instead")
-        weights[route] = item["weight"].integer(1, 1_000_000, 1) if weighted else 1
+        weights[route] = item["weight"].integer(1, MAX_WEIGHT, 1) if weighted else 1
     return weights
 
 

@@ -4,16 +4,14 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from ...scenario.clients import MAX_ROUTES, METHODS
 from ...units import format_percentage
 from .timers import Timer
 from .window import Window
 
-MAX_ROUTES = 100  # As many as a scenario's client can list.
-
 _METRIC = "http_server_requests_seconds"
 _MONITORING = re.compile(r"/(actuator|q/health|q/metrics)(/.*)?|/(metrics|prometheus)")
 _BUILT_IN = re.compile(r"/(health|livez|readyz|openapi\.json|(admin|async|dispatch)/.*)")
-_METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 _MAX_PATH = 256
 _OTHERS = "/other-routes"
 
@@ -63,7 +61,7 @@ def read_traffic(window: Window) -> dict[str, Traffic]:
 def _request_key(labels: dict[str, str]) -> tuple[str, str, bool]:
     uri = re.split(r"[?;](?![^{]*\})", labels.get("uri", "UNKNOWN"))[0]
     method = labels.get("method", "GET")
-    return uri, method if method in _METHODS else "GET", labels.get("status", "").startswith("5")
+    return uri, method if method in METHODS else "GET", labels.get("status", "").startswith("5")
 
 
 def _path(uri: str) -> str:

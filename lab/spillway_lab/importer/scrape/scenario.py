@@ -7,18 +7,16 @@ from itertools import count
 
 from ...errors import LabError
 from ...limits import MAX_POOL_SIZE
-from ...scenario.clients import MAX_TIMEOUT
+from ...scenario.clients import MAX_ROUTES, MAX_TIMEOUT, MAX_WEIGHT
 from ...scenario.limits import REAL, SIMULATED
+from ...scenario.services import MAX_CORES, Database
 from ...units import format_duration, format_rate
 from ..model import Model
 from ..render import Mapping, percentage
-from .routes import MAX_ROUTES, Traffic
+from .routes import Traffic
 from .timers import Timer, written_duration
 from .window import Window
 
-_DEFAULT_DATABASE_CONNECTIONS = 100
-_MAX_WEIGHT = 1_000_000
-_MAX_CORES = 1024
 _FEWEST_REQUESTS = 10
 _USUAL_MOST_REQUESTS = 100_000
 
@@ -62,9 +60,9 @@ def scenario_of(
         "stages": [{"rate": _written_rate(rate), "duration": f"{seconds}s"}],
     }
     connections = sum(min(pool.size, MAX_POOL_SIZE) for pool in model.pools.values())
-    is_database_too_small = connections > _DEFAULT_DATABASE_CONNECTIONS
+    is_database_too_small = connections > Database.max_connections
     return {
-        **({"cores": min(cores, _MAX_CORES)} if cores else {}),
+        **({"cores": min(cores, MAX_CORES)} if cores else {}),
         **({"database": {"maxConnections": connections}} if is_database_too_small else {}),
         "clients": {"production": client},
         "expect": [
@@ -122,7 +120,7 @@ def _mix(traffic: dict[str, Traffic]) -> list[Mapping]:
             (each.methods.most_common(1)[0][0], path): each.methods.total()
             for path, each in traffic.items()
         }
-    scale = min(1, _MAX_WEIGHT / max(counts.values()))
+    scale = min(1, MAX_WEIGHT / max(counts.values()))
     value = _parameter_value(traffic)
     return [
         {
