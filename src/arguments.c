@@ -25,7 +25,7 @@ const char arguments_help[] =
     "  --json       print the errors, the warnings and the resolved config as JSON\n"
     "  schema       prints the JSON Schema of a config file, for an editor\n"
     "\n"
-    "Environment:  DATABASE_URL, SPILLWAY_ADMIN_TOKEN, SPILLWAY_NODE\n"
+    "Environment:  DATABASE_URL, SPILLWAY_ADMIN_TOKEN, SPILLWAY_NODE, SPILLWAY_REPLICA\n"
     "Signals:      SIGHUP reloads; SIGTERM or SIGINT drains; a second one stops waiting\n"
     "Exit status:  0 success, 1 failure at run time, 2 bad usage or configuration\n";
 

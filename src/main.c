@@ -83,6 +83,17 @@ static const char *node_name(service *self)
     return name && *name ? name : self->host_name;
 }
 
+static bool read_replica(uint32_t *replica, input_error *error)
+{
+    const char *text = getenv("SPILLWAY_REPLICA");
+    if (!text)
+        return true;
+    *replica = (uint32_t)strtoul(text, NULL, 10);
+    return (strlen(text) <= 6 && !text[strspn(text, "0123456789")]) ||
+           input_fail(error, NULL, "SPILLWAY_REPLICA is %s; allowed: 0 to 999999",
+                      text_quote(text).text);
+}
+
 /* No header can carry the spaces or the line break around a token, which a .env file often adds. */
 static const char *admin_token(void)
 {
@@ -173,10 +184,10 @@ static int serve(const config_source *source, const arguments *given)
     self.node.given_name = node_name(&self);
     input_error error;
     config *initial = NULL;
-    if ((self.reloader = reloader_create(&self.node, source)))
-        initial = config_load(source, &error);
-    else
+    if (!(self.reloader = reloader_create(&self.node, source)))
         input_out_of_memory(&error);
+    else if (read_replica(&self.node.replica, &error))
+        initial = config_load(source, &error);
     int status = initial ? run_service(&self, initial, given) : complain(EXIT_USAGE, &error);
     reloader_destroy(self.reloader);
     return status;

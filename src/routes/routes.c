@@ -104,6 +104,9 @@ const endpoint route_endpoints[] = {
     {0},
 };
 
+/* Each replica draws from its own stretch of a route's stream. */
+#define REQUESTS_A_REPLICA (UINT64_C(1) << 40)
+
 bool routes_serve_configured(node *server, http_exchange *exchange)
 {
     topology *current = server->topologies.current;
@@ -111,7 +114,8 @@ bool routes_serve_configured(node *server, http_exchange *exchange)
     if (index == NOT_FOUND)
         return false;
     const route_config *route = &current->config->routes[index];
+    uint64_t nth = server->replica * REQUESTS_A_REPLICA + current->arrivals[index]++;
     request_serve(server, exchange, route, ROUTE_CONFIGURED,
-                  random_state(route->random_stream, current->arrivals[index]++));
+                  random_state(route->random_stream, nth));
     return true;
 }

@@ -112,6 +112,7 @@ static void add_service(cluster *self, size_t index, const json_t *planned)
         each->id = (node_id){index, i};
         each->start.on_delivery = on_start;
         each->machine.name = text_at(json_array_get(nodes, i), "name");
+        each->machine.replica = self->node_count++;
         each->machine.port = add_port(json_array_get(nodes, i));
         each->machine.on_exit = on_member_exit;
         machine_init(&each->machine, json_number_value(json_object_get(planned, "cores")));

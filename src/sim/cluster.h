@@ -10,6 +10,7 @@ struct cluster {
     player *player;   /* told of starts and exits, unless it is NULL */
     struct fleet *services;
     size_t service_count;
+    uint32_t node_count; /* of all services */
     cluster_figure *figures;
 };
 

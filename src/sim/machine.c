@@ -87,6 +87,7 @@ void machine_start(machine *self)
     self->killed = false;
     self->node = (node){
         .given_name = self->name,
+        .replica = self->replica,
         .admin_token = ADMIN_TOKEN,
         .endpoints = endpoints,
         .serve_configured_route = serve_other_path,

@@ -10,6 +10,7 @@
 typedef struct machine {
     /* The owner sets these before machine_init. */
     const char *name;
+    uint32_t replica; /* its number among the nodes of all services */
     port *port;
     const config *settings; /* each life gets a copy */
     /* `status` is as a shell shows it. */

@@ -152,3 +152,23 @@ def test_ctrl_c_ends_the_simulator_too(tmp_path):
     assert lab.returncode in (130, -signal.SIGINT)
     with pytest.raises(ProcessLookupError):
         os.kill(simulator, 0)
+
+
+def test_a_fleet_does_not_repeat_one_nodes_draws(tmp_path):
+    """Each node gets 25 requests, too few to show a 2% share or a p99 by itself."""
+    work = [{"sleep": {"distribution": "lognormal", "p50": "40ms", "p99": "600ms"}},
+            {"chance": {"share": "2%", "work": [{"fail": {}}]}}]
+    seen = simulate(tmp_path, scenario(work, [{"rate": "1000/s", "duration": "10s"}],
+                                       nodes=400, balancer="haproxy"))["measures"]
+    assert seen["failed"] == pytest.approx(200, rel=0.2)
+    assert (seen["p50"], seen["p99"]) == pytest.approx((0.04, 0.6), rel=0.1)
+
+
+def test_each_node_draws_the_same_on_both_clocks(tmp_path):
+    """nginx gives the two nodes 100 requests each, in whatever order they come."""
+    coins = scenario([{"chance": {"share": "50%", "work": [{"fail": {}}]}}], burst(200, "100ms"),
+                     nodes=2, balancer="nginx")
+    real, simulated = (replies(variants(tmp_path, coins, *options)["default"])
+                       for options in ([], ["--simulate"]))
+    assert real == simulated
+    assert real["node-1", "scripted"] != real["node-2", "scripted"]

@@ -71,7 +71,7 @@ def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deploymen
         }
         urls = {name: f"http://{address}" for name, address in fronts.items()}
         places: list[Json] = []
-        owned = {}
+        owned: dict[tuple[int, int], Node] = {}
         for index, service in enumerate(variant.services):
             nodes = []
             for number, name in enumerate(service.node_names):
@@ -79,7 +79,7 @@ def real_deployment(variant: Variant, with_database: bool) -> Iterator[Deploymen
                     service.wired_config(urls),
                     name=name,
                     database_url=database.url if database else None,
-                    env={TOKEN_VARIABLE: token},
+                    env={TOKEN_VARIABLE: token, "SPILLWAY_REPLICA": str(len(owned))},
                     listen=Address() if service.balancer or number else fronts[service.name],
                 )
                 owned[index, number] = running.enter_context(node)
