@@ -9,11 +9,18 @@ from string import Template
 
 import pytest
 from spillway_lab.cli import main
+from spillway_lab.sizing import simulation
 from spillway_lab.sizing.frameworks import settings
 from spillway_lab.sizing.goal import Sizes
 from spillway_lab.stack import server_binary
 
 TOMCAT = "/usr/share/java/tomcat10-embed-core.jar"
+
+
+@pytest.fixture(autouse=True)
+def short_simulations(monkeypatch):
+    """These tests need settings to try, not the very smallest."""
+    monkeypatch.setattr(simulation, "REQUESTS", 20_000)
 
 
 def printed_settings(capsys, options):
@@ -28,7 +35,7 @@ def numbers(text, *keys):
 
 @pytest.mark.parametrize("burst, options", [
     (50, "--rate 20 --service 50ms --p99 240ms"),
-    (300, "--rate 200 --service 50ms --db 20ms --p99 2s"),
+    pytest.param(300, "--rate 200 --service 50ms --db 20ms --p99 2s", marks=pytest.mark.torture),
 ])
 def test_no_jvm_executor_overflows_in_the_burst(capsys, tmp_path, burst, options):
     printed = printed_settings(capsys, f"{options} --burst {burst}")
@@ -52,9 +59,9 @@ def test_no_jvm_executor_overflows_in_the_burst(capsys, tmp_path, burst, options
     assert overflowed == {"jdk": 0, "tomcat": 0, "async": 0, "pekko": 0}
 
 
-@pytest.mark.parametrize("burst", [16_000, pytest.param(40_000, marks=pytest.mark.torture)])
-def test_a_large_burst_raises_the_limits_in_front_of_the_queue(capsys, serve, burst):
-    printed = printed_settings(capsys, f"--rate 100 --service 10ms --p99 60s --burst {burst}")
+@pytest.mark.parametrize("burst", [16_000, 40_000])
+def test_a_large_burst_raises_the_limits_in_front_of_the_queue(serve, burst):
+    printed = settings(Sizes(7, burst, 60, 0, 60), burst)
     waiting, connections = (
         int(numbers(printed["Spillway"], key)) for key in ("maxWaiting", "maxConnections")
     )

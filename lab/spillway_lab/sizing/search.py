@@ -115,7 +115,12 @@ def _sizes_for(goal: Goal, threads: int) -> Sizes:
     start = min(_comfortable_connections(goal.work), most)
     connections = most and _fewest(lambda count: _can_meet(goal, threads, count), start, most)
     tried = _queues_to_try(goal, threads, connections, until_balanced=True)
-    return min((each for each in tried if each.meets_goal()), key=lambda p: max(_strain(p))).sizes
+
+    def overall_strain(candidate: Prediction) -> float:
+        # A burst's latency hardly depends on the queue, so there fewer refusals must still count.
+        return sum(_strain(candidate)) if goal.burst else max(_strain(candidate))
+
+    return min((each for each in tried if each.meets_goal()), key=overall_strain).sizes
 
 
 def _can_meet(goal: Goal, threads: int, connections: int) -> bool:
