@@ -3,6 +3,7 @@
 import json
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -26,6 +27,8 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_AT_ONCE = 8
+# Variants of one scenario have their bursts at the same moments, and would compete for the cores.
+STAGGER = 0.3
 # The JVM compiles a method after a few hundred calls.
 WARM_UP = [Stage(1, 50), Stage(3, 100, ramp_to=900)]
 
@@ -137,7 +140,11 @@ def at_once(job: Callable[[T], R], items: Sequence[T], most: int = MOST_AT_ONCE)
     _cancelled.clear()
     with ThreadPoolExecutor(most) as threads:
         try:
-            return list(threads.map(job, items))
+            jobs = []
+            for item in items:
+                jobs.append(threads.submit(job, item))
+                time.sleep(STAGGER)
+            return [each.result() for each in jobs]
         except BaseException:
             _cancelled.set()
             raise
