@@ -67,8 +67,8 @@ static bool apply_default(const field *spec, void *target, const key_path *at, i
     return !spec->by_default || schema_read_text(spec, spec->by_default, target, at, error);
 }
 
-bool schema_read(const field *schema, json_t *object, void *target, const key_path *at,
-                 input_error *error)
+static bool read_fields(const field *schema, json_t *object, bool with_defaults, void *target,
+                        const key_path *at, input_error *error)
 {
     json_t *values[SCHEMA_FIELDS_MAX] = {0};
     if (object && !match_keys(schema, object, values, at, error))
@@ -76,13 +76,23 @@ bool schema_read(const field *schema, json_t *object, void *target, const key_pa
     for (size_t i = 0; schema[i].key; i++) {
         const key_path *path = AT_KEY(at, schema[i].key);
         bool given = values[i] && !json_is_null(values[i]);
-        if (schema[i].given)
-            *((bool *)target + schema[i].given) = given;
         if (given ? !schema_read_value(&schema[i], values[i], target, path, error)
-                  : !apply_default(&schema[i], target, path, error))
+                  : with_defaults && !apply_default(&schema[i], target, path, error))
             return false;
     }
     return true;
+}
+
+bool schema_read(const field *schema, json_t *object, void *target, const key_path *at,
+                 input_error *error)
+{
+    return read_fields(schema, object, true, target, at, error);
+}
+
+bool schema_read_given(const field *schema, json_t *object, void *target, const key_path *at,
+                       input_error *error)
+{
+    return read_fields(schema, object, false, target, at, error);
 }
 
 void schema_release(const field *schema, void *target)

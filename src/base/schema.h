@@ -55,6 +55,10 @@ enum { SCHEMA_FIELDS_MAX = 32 };
 bool schema_read(const field *schema, json_t *object, void *target, const key_path *at,
                  input_error *error);
 
+/* The same for a target that already has its defaults: it sets only what `object` gives. */
+bool schema_read_given(const field *schema, json_t *object, void *target, const key_path *at,
+                       input_error *error);
+
 /* These two read one value on its own. `at` is the value's path. */
 bool schema_read_value(const field *spec, json_t *value, void *target, const key_path *at,
                        input_error *error);

@@ -77,11 +77,16 @@ static bool same_letter(char a, char b)
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
+static const char *skip_separators(const char *text)
+{
+    return isalnum((unsigned char)*text) ? text : text + strspn(text, TEXT_WORD_SEPARATORS);
+}
+
 bool text_same_word(const char *a, const char *b)
 {
     for (;; a++, b++) {
-        a += strspn(a, TEXT_WORD_SEPARATORS);
-        b += strspn(b, TEXT_WORD_SEPARATORS);
+        a = skip_separators(a);
+        b = skip_separators(b);
         if (!same_letter(*a, *b))
             return false;
         if (*a == '\0')

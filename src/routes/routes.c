@@ -34,13 +34,23 @@ static const field dispatch_schema[] = {
     {0},
 };
 
+/* Parsing the defaults would cost more than submitting the task, so it is done once. */
+static const dispatch_query *default_query(void)
+{
+    static dispatch_query defaults = {.times = {NOT_GIVEN, NOT_GIVEN, NOT_GIVEN}};
+    input_error unused;
+    if (defaults.route.deadline == 0)
+        schema_read(dispatch_schema, NULL, &defaults, NULL, &unused);
+    return &defaults;
+}
+
 /* Makes the route that the parameters describe, except for its dispatcher. */
 static bool read_dispatch_query(const config *settings, json_t *parameters, dispatch_query *query,
                                 input_error *error)
 {
     static const step_kind *const kinds[] = {&cpu_step, &sleep_step, &pg_sleep_step, &hold_step};
-    *query = (dispatch_query){.times = {NOT_GIVEN, NOT_GIVEN, NOT_GIVEN}};
-    if (!schema_read(dispatch_schema, parameters, query, NULL, error))
+    *query = *default_query();
+    if (!schema_read_given(dispatch_schema, parameters, query, NULL, error))
         return false;
 
     step **end = &query->route.work;
