@@ -250,6 +250,7 @@ def test_an_idle_dispatcher_costs_the_json_two_readings(here):
     [result] = json.loads(printed.out)["variants"].values()
     busy, idle = (result["timeline"]["running"][name] for name in ("web", "idle"))
     assert result["passed"] and len(busy) > 20 and idle == [[busy[0][0], 0], [busy[-1][0], 0]]
+    assert result["timeline"]["queued"]["web"] == [[at, 0] for at, _ in busy]
 
 
 def test_the_database_is_set_up_for_each_variant(here):

@@ -69,11 +69,15 @@ class StateLog:
     ) -> None:
         self._moments: Sequence[float] = state["moments"]
         self._found: dict[Watch, dict[Resource, Mapping[str, Any]]] = {each: {} for each in watches}
+        self._in_use: set[Resource] = set()
         for series in state["series"]:
             watch = watches[series["state"]]
             before, _, after = watch.path.partition("*")
             name = series["path"].removeprefix(before).removesuffix(after)
-            self._found[watch][Resource(services[series["service"]], name)] = series
+            resource = Resource(services[series["service"]], name)
+            self._found[watch][resource] = series
+            if "values" in series:
+                self._in_use.add(resource)
 
     def each(self, watch: Watch) -> dict[Resource, Series]:
         """Without the moments at which no node answered."""
@@ -81,10 +85,10 @@ class StateLog:
         return {name: self._points(series, self._moments) for name, series in found.items()}
 
     def outlines(self, watch: Watch) -> dict[Resource, Series]:
-        """As `each`, but a value that never changed has only its first and last readings."""
+        """As `each`, but with only the first and last readings of a resource that stayed idle."""
         ends = [*self._moments[:1], *self._moments[1:][-1:]]
         return {
-            resource: self._points(series, self._moments if "values" in series else ends)
+            resource: self._points(series, self._moments if resource in self._in_use else ends)
             for resource, series in self._found[watch].items()
         }
 
