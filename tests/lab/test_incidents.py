@@ -70,7 +70,8 @@ def test_shedding_reports_the_adaptive_limit_over_time():
     assert limits[0] == 50 and min(limits) == 8
 
 
-def test_list_shows_each_with_its_title():
+def test_list_shows_each_with_its_title_and_needs_no_server(monkeypatch):
+    monkeypatch.setenv("SPILLWAY_BINARY", "/nowhere")
     listed = dict(line.split(maxsplit=1) for line in lab("list").stdout.splitlines())
     assert list(listed) == list(incidents())
     assert listed["retry-storm"] == "Retries keep a server down after the burst has passed"

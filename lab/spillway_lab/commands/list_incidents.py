@@ -2,7 +2,9 @@
 
 import argparse
 
-from ..scenario.reader import INCIDENTS, incidents, load_scenario
+from ..scenario.document import read_document
+from ..scenario.fields import Field
+from ..scenario.reader import INCIDENTS, incidents
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,10 +12,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    scenarios = {name: load_scenario(path) for name, path in incidents().items()}
+    """The files are not checked, since that would need a built server."""
+    scenarios = {name: Field(read_document(path)) for name, path in incidents().items()}
     width = max(map(len, scenarios))
     for name, scenario in scenarios.items():
-        needs_simulating = any(variant.simulated_only for variant in scenario.variants)
-        note = " (with --simulate)" if needs_simulating else ""
-        print(f"{name:{width}}  {scenario.title}{note}")
+        note = " (with --simulate)" if scenario["simulatedOnly"].flag(False) else ""
+        print(f"{name:{width}}  {scenario['title'].prose(name)}{note}")
     return 0
