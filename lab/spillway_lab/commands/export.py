@@ -10,9 +10,8 @@ from ..engine.configs import check_config, needs_database
 from ..errors import LabError
 from ..export import k6
 from ..export.kubernetes import CREATE_SECRET, Kustomization
-from ..scenario.fields import suggest
 from ..scenario.model import Scenario, Variant
-from ..scenario.reader import find_scenario, load_scenario, naming_the_key
+from ..scenario.reader import chosen_variants, find_scenario, load_scenario, naming_the_key
 from ..text import printable
 
 DEFAULT_IMAGE = "spillway:local"
@@ -33,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     _check_options(args)
     scenario = load_scenario(find_scenario(args.scenario))
-    variant = _chosen_variant(scenario, args.variant)
+    variant = chosen_variants(scenario, None if args.variant is None else [args.variant])[0]
     with naming_the_key(scenario, variant):
         if args.tool == "k6":
             omissions = _export_k6(scenario, variant, args.out)
@@ -53,13 +52,6 @@ def _check_options(args: argparse.Namespace) -> None:
         raise LabError("kubernetes needs --out DIR, a directory for the manifests")
     if args.image is not None and not re.fullmatch(r"\w[\w.:/@-]*", args.image, re.ASCII):
         raise LabError(f"--image takes a name such as {DEFAULT_IMAGE}")
-
-
-def _chosen_variant(scenario: Scenario, name: str | None) -> Variant:
-    known = {variant.name: variant for variant in scenario.variants}
-    if name is not None and name not in known:
-        raise LabError(f"{scenario.path} has no variant {name!r}; {suggest(name, known)}")
-    return known[name] if name else scenario.variants[0]
 
 
 def _export_k6(scenario: Scenario, variant: Variant, out: Path | None) -> Sequence[str]:

@@ -17,11 +17,10 @@ from ..errors import LabError, RunError
 from ..report.as_json import render_json
 from ..report.table import Report
 from ..report.terminal import plain_console, print_introduction, print_report, show_progress
-from ..scenario.fields import suggest
 from ..scenario.limits import check_size
 from ..scenario.loopback import loopback_url
 from ..scenario.model import Scenario, Variant
-from ..scenario.reader import find_scenario, load_scenario, naming_the_key
+from ..scenario.reader import chosen_variants, find_scenario, load_scenario, naming_the_key
 from ..stack.locate import build_for_run
 
 Render = Callable[[Report], str]
@@ -90,14 +89,6 @@ def _with_seed(scenario: Scenario, seed: int) -> Scenario:
         for each in scenario.variants
     ]
     return replace(scenario, shared={**scenario.shared, "seed": seed}, variants=variants)
-
-
-def chosen_variants(scenario: Scenario, names: Sequence[str] | None) -> list[Variant]:
-    known = {variant.name: variant for variant in scenario.variants}
-    for name in names or ():
-        if name not in known:
-            raise LabError(f"{scenario.path} has no variant {name!r}; {suggest(name, known)}")
-    return [known[name] for name in dict.fromkeys(names or known)]
 
 
 def _report_files(args: argparse.Namespace, scenario: Scenario) -> Mapping[str, Render]:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from ..errors import LabError, RunError
 from ..report.terminal import plain_console, print_introduction
-from ..scenario.reader import find_scenario, load_scenario
+from ..scenario.reader import chosen_variants, find_scenario, load_scenario
 from ..stack.locate import build_for_run
 from ..sweep.as_data import render_csv, render_json
 from ..sweep.cases import HIGHEST_LOAD, LOWEST_LOAD, check_cases, check_total, make_cases
@@ -15,7 +15,7 @@ from ..sweep.runner import Sweep, play_sweep
 from ..sweep.search import TYPICAL_LOADS
 from ..sweep.terminal import print_sweep, show_progress
 from ..sweep.varied import read_varied
-from .run import STANDARD_OUTPUT, check_outputs, chosen_variants, save_report
+from .run import STANDARD_OUTPUT, check_outputs, save_report
 
 DEFAULT_LOADS = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5, 2.0)
 

@@ -1,6 +1,6 @@
 """Finds a scenario by name or path, merges its variants and checks each of them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -73,6 +73,14 @@ def load_scenario(
         )
     except BadField as error:
         raise LabError(f"{path}: {spell(error.path)}: {error.problem}") from None
+
+
+def chosen_variants(scenario: Scenario, names: Sequence[str] | None) -> list[Variant]:
+    known = {variant.name: variant for variant in scenario.variants}
+    for name in names or ():
+        if name not in known:
+            raise LabError(f"{scenario.path} has no variant {name!r}; {suggest(name, known)}")
+    return [known[name] for name in dict.fromkeys(names or known)]
 
 
 @contextmanager
