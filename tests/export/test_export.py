@@ -150,6 +150,13 @@ def test_no_url_of_the_users_reaches_the_output(kubernetes):
     assert omitted_keys(printed)[1:] == ["config.Pools.main.URL", "config.dependencies.mail.url"]
 
 
+def test_a_setup_that_holds_a_password_is_left_out(kubernetes):
+    out, printed = kubernetes(CLIENTS | {"database": {"setup": "create role a password 'hunter2'"}})
+
+    assert "hunter2" not in printed + "".join(file.read_text() for file in out.iterdir())
+    assert "database.setup" in omitted_keys(printed)
+
+
 @pytest.mark.parametrize("incident", incidents())
 def test_every_incident_can_be_exported(tmp_path, incident):
     assert export("k6", incident, "--out", tmp_path / "load.js") == 0

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import yaml
 
+from ..report.redaction import redacted
 from ..scenario.fields import BadField, KeyPath, spell
 from ..scenario.model import Variant
 from ..scenario.services import Restart, Service
@@ -169,7 +170,9 @@ class Kustomization:
         volumes: dict[str, Manifest] = {
             path: {"emptyDir": {}} for path in (data, "/var/run/postgresql", "/tmp")
         }
-        if database.setup:
+        if redacted(database.setup) != database.setup:
+            self._omit(("database", "setup"), "it holds a password, so run it yourself with psql")
+        elif database.setup:
             volumes["/docker-entrypoint-initdb.d"] = self._add_config_map(
                 POSTGRES, "setup.sql", database.setup
             )
