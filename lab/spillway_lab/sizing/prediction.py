@@ -1,6 +1,7 @@
 """What the simulator makes of a goal and one node's sizes together."""
 
 import bisect
+import math
 from dataclasses import dataclass, replace
 
 from .goal import Goal, Sizes
@@ -29,10 +30,12 @@ class Prediction:
 
     def rough_figures(self) -> Figures:
         """Those of a short run if they miss the goal by far more than chance could explain."""
-        rough = simulate(self.goal, self.sizes, requests_needed(self.goal) // _GLANCE)
+        goal, requests = self.goal, requests_needed(self.goal) // _GLANCE
+        rough = simulate(goal, self.sizes, requests)
+        # Refusals and long waits come in runs, so both margins are many standard errors wide.
         is_far_off = (
-            rough.worst_refused > 2 * self.goal.max_refused + 0.01
-            or rough.worst_p99 > 1.25 * self.goal.p99
+            rough.worst_refused > 2 * goal.max_refused + 14 * math.sqrt(goal.max_refused / requests)
+            or rough.worst_p99 > goal.p99 * (1 + 34 / math.sqrt(requests))
         )
         return rough if is_far_off else self.figures
 

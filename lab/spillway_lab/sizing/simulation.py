@@ -15,7 +15,7 @@ from .work import milliseconds
 
 REQUESTS = 150_000
 _MOST_REQUESTS = 2_000_000
-_REFUSALS_TO_SEE = 200  # At the goal's own share. They come in runs, so a few would tell little.
+_REFUSALS_TO_SEE = 100  # At the goal's own share. They come in runs, so a few would tell little.
 _SERVICE_TIMES = 150  # The least that is measured, so that a large pool fills and empties often.
 _WARM_UP = 10  # In service times.
 _FEWEST_BURSTS, _MOST_BURSTS = 3, 300
