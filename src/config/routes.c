@@ -2,6 +2,7 @@
 #include "config/sections.h"
 
 #include "base/duration.h"
+#include "base/path_pattern.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "resources/pool.h"
@@ -71,20 +72,7 @@ static bool read_route(config *self, json_t *object, route_config *route, const 
                      AT_KEY(at, "fallbackWork"));
 }
 
-/* A parameter sorts after any literal, and its name does not count. */
-static int compare_routes(const void *left, const void *right)
-{
-    const char *a = ((const route_config *)left)->path;
-    const char *b = ((const route_config *)right)->path;
-    while (*a && *a == *b) {
-        bool parameter = *a == '{';
-        a += parameter ? strcspn(a, "/") : 1;
-        b += parameter ? strcspn(b, "/") : 1;
-    }
-    if (*a == '{' || *b == '{')
-        return *a == '{' ? 1 : -1;
-    return (unsigned char)*a - (unsigned char)*b;
-}
+_Static_assert(offsetof(route_config, path) == 0, "path_pattern.h expects the path first");
 
 bool config_read_routes(config *self, input_error *error)
 {
@@ -101,9 +89,9 @@ bool config_read_routes(config *self, input_error *error)
             return false;
     }
 
-    qsort(self->routes, self->route_count, sizeof *self->routes, compare_routes);
+    qsort(self->routes, self->route_count, sizeof *self->routes, path_pattern_compare);
     for (size_t i = 1; i < self->route_count; i++) {
-        if (compare_routes(&self->routes[i - 1], &self->routes[i]) == 0)
+        if (path_pattern_compare(&self->routes[i - 1], &self->routes[i]) == 0)
             return input_fail(error, AT_KEY(at, self->routes[i].path),
                               "matches the same requests as %s; keep one",
                               self->routes[i - 1].path);
@@ -113,16 +101,15 @@ bool config_read_routes(config *self, input_error *error)
 
 size_t config_find_route(const config *self, const char *path)
 {
-    const route_config *found = bsearch(&(route_config){.path = path}, self->routes,
-                                        self->route_count, sizeof *self->routes, compare_routes);
+    const route_config *found =
+        bsearch(&(route_config){.path = path}, self->routes, self->route_count,
+                sizeof *self->routes, path_pattern_compare);
     return found && strcmp(found->path, path) == 0 ? (size_t)(found - self->routes) : NOT_FOUND;
 }
 
 size_t config_match_route(const config *self, const char *path)
 {
-    for (size_t i = 0; i < self->route_count; i++) {
-        if (text_path_matches(self->routes[i].path, path))
-            return i;
-    }
-    return NOT_FOUND;
+    const route_config *found =
+        path_pattern_find(path, self->routes, self->route_count, sizeof *self->routes);
+    return found ? (size_t)(found - self->routes) : NOT_FOUND;
 }

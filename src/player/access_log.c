@@ -1,5 +1,6 @@
 #include "player/access_log.h"
 
+#include "base/path_pattern.h"
 #include "player/access_line.h"
 
 #include <ctype.h>
@@ -19,10 +20,6 @@ enum {
     LONGEST_PREFIX = 32,
 };
 
-/* No literal segment of a route has a brace, so this key cannot be taken for one. */
-#define PARAMETER "{}"
-#define PATTERN_ENDS "/"
-
 /* Lines are kept until the end and then sorted, because a server logs a request when it ends and
  * may stamp it with its start, and because people join the logs of several hosts. */
 typedef struct {
@@ -38,8 +35,8 @@ typedef struct {
 typedef struct {
     const char *client;
     access_log *log;
-    json_t *patterns;
-    json_t *tree;            /* of path segments, which ends in the index of a pattern */
+    const char **patterns; /* sorted */
+    size_t pattern_count;
     uint32_t *route_numbers; /* by pattern and method: one more than the route's index, or 0 */
     entry *entries;
     size_t entry_count, capacity;
@@ -53,32 +50,6 @@ typedef struct {
 
 #define REFUSE(self, ...) \
     player_fail_with("bad-log", json_pack("{ss}", "client", (self)->client), __VA_ARGS__)
-
-static void add_pattern(json_t *tree, const char *pattern, size_t index)
-{
-    while (*pattern++ == '/') {
-        size_t length = strcspn(pattern, "/");
-        const char *key = *pattern == '{' ? PARAMETER : pattern;
-        size_t key_length = *pattern == '{' ? strlen(PARAMETER) : length;
-        if (!json_object_getn(tree, key, key_length))
-            json_object_setn_new(tree, key, key_length, json_object());
-        tree = json_object_getn(tree, key, key_length);
-        pattern += length;
-    }
-    json_object_set_new(tree, PATTERN_ENDS, json_count(index));
-}
-
-/* As on the server, a literal segment wins over a parameter. The depth is that of the patterns. */
-static json_t *find_pattern(json_t *tree, const char *path) /* NOLINT(misc-no-recursion) */
-{
-    if (!tree || *path != '/')
-        return *path ? NULL : json_object_get(tree, PATTERN_ENDS);
-    size_t length = strcspn(++path, "/");
-    json_t *literal = json_object_getn(tree, path, length);
-    json_t *parameter = length ? json_object_get(tree, PARAMETER) : NULL;
-    json_t *found = literal == parameter ? NULL : find_pattern(literal, path + length);
-    return found ? found : find_pattern(parameter, path + length);
-}
 
 /* Only a first segment that is a plain word, such as /static or /favicon.ico, is shown. Anything
  * else could be an address or identify a person. */
@@ -108,8 +79,8 @@ static uint32_t route_of(reader *self, size_t pattern, int method)
 {
     uint32_t *number = &self->route_numbers[pattern * LOGGED_METHOD_COUNT + (size_t)method];
     if (!*number) {
-        self->log->routes[self->log->route_count] = (logged_route){
-            logged_methods[method], json_string_value(json_array_get(self->patterns, pattern))};
+        self->log->routes[self->log->route_count] =
+            (logged_route){logged_methods[method], self->patterns[pattern]};
         *number = (uint32_t)++self->log->route_count;
     }
     return *number - 1;
@@ -153,10 +124,11 @@ static void read_line(reader *self, char *line, size_t length)
         }
         return;
     }
-    json_t *pattern = request.method < 0 ? NULL : find_pattern(self->tree, request.path);
-    if (pattern)
+    const char *const *pattern = path_pattern_find(request.path, self->patterns,
+                                                   self->pattern_count, sizeof *self->patterns);
+    if (pattern && request.method >= 0)
         add_entry(self, request.second,
-                  route_of(self, (size_t)json_integer_value(pattern), request.method));
+                  route_of(self, (size_t)(pattern - self->patterns), request.method));
     else
         count_unmatched(self, request.path);
 }
@@ -219,12 +191,13 @@ access_log *access_log_read(const char *file, json_t *patterns, const char *clie
     log->routes = allocate(most_routes, sizeof *log->routes);
     reader self = {.client = client,
                    .log = log,
-                   .patterns = patterns,
-                   .tree = json_object(),
+                   .patterns = allocate(json_array_size(patterns), sizeof(const char *)),
+                   .pattern_count = json_array_size(patterns),
                    .route_numbers = allocate(most_routes, sizeof(uint32_t)),
                    .unmatched_prefixes = json_object()};
-    for (size_t i = 0; i < json_array_size(patterns); i++)
-        add_pattern(self.tree, json_string_value(json_array_get(patterns, i)), i);
+    for (size_t i = 0; i < self.pattern_count; i++)
+        self.patterns[i] = json_string_value(json_array_get(patterns, i));
+    qsort(self.patterns, self.pattern_count, sizeof *self.patterns, path_pattern_compare);
 
     read_lines(&self, file);
     require_mostly_readable(&self);
@@ -241,7 +214,7 @@ access_log *access_log_read(const char *file, json_t *patterns, const char *clie
 
     free(self.entries);
     free(self.route_numbers);
-    json_decref(self.tree);
+    free(self.patterns);
     return log;
 }
 
