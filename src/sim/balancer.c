@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* One client's request, through all its tries. */
 typedef struct forward {
@@ -89,13 +90,16 @@ static void fail_try(forward *self, try_failure failure)
     const balancer *owner = self->owner;
     end_try(self, true);
     self->was_reset |= failure == TRY_RESET;
-    if (!may_retry(self, failure))
+    if (!may_retry(self, failure)) {
         give_up(self, failure);
-    else if (failure == TRY_REFUSED && owner->kind->pause_before_reconnecting)
-        loop_timer_start(owner->loop, &self->timer,
-                         spw_now() + owner->kind->pause_before_reconnecting(owner));
-    else
-        begin_try(self);
+        return;
+    }
+    /* Other requests can take their turns before this one's retry. If none ever could, a round
+     * robin over two full nodes would send every first try to the same one. */
+    int64_t pause = NETWORK_ROUND_TRIP;
+    if (failure == TRY_REFUSED && owner->kind->pause_before_reconnecting)
+        pause = MAX(pause, owner->kind->pause_before_reconnecting(owner));
+    loop_timer_start(owner->loop, &self->timer, spw_now() + pause);
 }
 
 static void on_upstream_reply(void *context, const network_response *response)
