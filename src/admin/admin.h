@@ -14,6 +14,9 @@ admin_writes admin_writes_for(const node *server, const http_exchange *exchange)
 /* Returns true if the request may change things; otherwise it has been answered. */
 bool admin_authorize(const node *server, http_exchange *exchange);
 
+/* Returns a new object: /admin/state, with each section of resources left empty. */
+json_t *admin_state_outline(node *server, admin_writes allowed);
+
 /* Returns a new object. The index is that of a resource in the current config. */
 json_t *admin_resource_state(const node *server, size_t index);
 

@@ -37,25 +37,30 @@ static json_t *effective_server_settings(const node *server)
     return schema_write(server_schema, &effective);
 }
 
-void admin_serve_state(node *server, http_exchange *exchange, const endpoint *matched)
+json_t *admin_state_outline(node *server, admin_writes allowed)
 {
-    (void)matched;
     static const char *const writes[] = {[WRITES_ALLOWED] = "allowed",
                                          [WRITES_NEED_TOKEN] = "need-token",
                                          [WRITES_DISABLED] = "disabled"};
-    json_t *state =
-        json_pack("{ss ss ss}", "node", server->name, "mode", server->dev ? "dev" : "prod",
-                  "adminWrites", writes[admin_writes_for(server, exchange)]);
+    json_t *state = json_pack("{ss ss ss}", "node", server->name, "mode",
+                              server->dev ? "dev" : "prod", "adminWrites", writes[allowed]);
     node_observe(server);
     figures_write(node_figures, server, state);
     json_object_set_new(state, "server", effective_server_settings(server));
 
     for (const resource_kind *const *kind = resource_kinds; *kind; kind++)
         json_object_set_new(state, (*kind)->section, json_object());
+    json_object_set_new(state, "retiring", retiring_dispatchers(server));
+    return state;
+}
+
+void admin_serve_state(node *server, http_exchange *exchange, const endpoint *matched)
+{
+    (void)matched;
+    json_t *state = admin_state_outline(server, admin_writes_for(server, exchange));
     const declaration_list *declared = &node_config(server)->resources;
     for (size_t i = 0; i < declared->count; i++)
         json_object_set_new(json_object_get(state, declared->items[i].kind->section),
                             declared->items[i].name, admin_resource_state(server, i));
-    json_object_set_new(state, "retiring", retiring_dispatchers(server));
     http_reply_json(exchange, 200, state);
 }

@@ -189,6 +189,11 @@ void player_node_listens(player *self, node_id which)
     scripts_notice(self->scripts, node);
 }
 
+void player_node_will_exit(player *self, node_id which)
+{
+    readings_count_node_now(self->readings, pod_of(self, which));
+}
+
 void player_node_exited(player *self, node_id which, int status)
 {
     pod *node = pod_of(self, which);

@@ -32,6 +32,8 @@ int player_finish(player *self);
 /* The cluster's news. `status` is as a shell shows it: 137 for SIGKILL. */
 void player_node_listens(player *self, node_id which);
 void player_node_exited(player *self, node_id which, int status);
+/* Optional: the node has drained, and this is the last chance to read its figures. */
+void player_node_will_exit(player *self, node_id which);
 
 /* Ends the run now, with a result that has `stoppedEarly` and this warning. The requests still open
  * count as timed out. */

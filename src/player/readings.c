@@ -36,7 +36,10 @@ typedef struct {
     call call;
     readings *owner;
     const pod *node;
-    uint32_t lives; /* the node's, when it was asked */
+    uint32_t lives;                    /* the node's, when it was asked */
+    bool is_awaited;                   /* by the reading in progress */
+    void (*on_counted)(void *context); /* set while readings_fetch_counters waits for the call */
+    void *context;
 } node_reader;
 
 struct readings {
@@ -183,6 +186,24 @@ static void end_one_wait(readings *self)
     self->on_end(owner, self->has_work);
 }
 
+/* Between readings. `readable` is how many of the sources have a value. */
+static void add_counters(service_reader *reader, size_t node, size_t readable)
+{
+    for (size_t i = 0; i < reader->follower_count; i++) {
+        follower *each = &reader->followers[i];
+        if (each->series.wanted->counter && each->source < readable && follows_node(each, node))
+            series_add_answer(&each->series, node, &reader->values[each->source]);
+    }
+}
+
+static void stop_awaiting(node_reader *asked)
+{
+    if (asked->is_awaited) {
+        asked->is_awaited = false;
+        end_one_wait(asked->owner);
+    }
+}
+
 static void read_reply(call *ended, unsigned status, json_t *state)
 {
     node_reader *asked = CONTAINER_OF(ended, node_reader, call);
@@ -193,12 +214,27 @@ static void read_reply(call *ended, unsigned status, json_t *state)
     if (status == 200 && name && asked->lives == asked->node->lives) {
         for (size_t i = 0; i < reader->source_count; i++)
             reader->values[i] = state_value_at(state, json_array_get(reader->keys, i));
-        if (reader->number_by_name)
+        if (!asked->is_awaited)
+            add_counters(reader, id.node, reader->source_count);
+        else if (reader->number_by_name)
             add_answers_by_name(self, reader, name);
         else
             add_answers(self, reader, id.node, id.node);
     }
-    end_one_wait(self);
+    void (*on_counted)(void *context) = asked->on_counted;
+    asked->on_counted = NULL;
+    stop_awaiting(asked);
+    if (on_counted)
+        on_counted(asked->context);
+}
+
+/* One call serves all who want it. Two could be answered out of order, and a counter would fall. */
+static void fetch_state(node_reader *asked)
+{
+    if (call_is_open(&asked->call))
+        return;
+    asked->lives = asked->node->lives;
+    call_for_state(&asked->call);
 }
 
 static void read_node(readings *self, node_reader *asked)
@@ -210,8 +246,8 @@ static void read_node(readings *self, node_reader *asked)
         return;
     if (reader->shortcut_count < needed) {
         self->awaited++;
-        asked->lives = node->lives;
-        call_for_state(&asked->call);
+        asked->is_awaited = true;
+        fetch_state(asked);
         return;
     }
     cluster_read_figures(self->player->cluster, node->id, reader->shortcuts, needed,
@@ -237,21 +273,27 @@ void readings_count_node_now(readings *self, const pod *node)
         return;
     cluster_read_figures(self->player->cluster, node->id, reader->shortcuts, readable,
                          reader->values);
-    for (size_t i = 0; i < reader->follower_count; i++) {
-        follower *each = &reader->followers[i];
-        if (each->series.wanted->counter && each->source < readable &&
-            follows_node(each, node->id.node))
-            series_add_answer(&each->series, node->id.node, &reader->values[each->source]);
-    }
+    add_counters(reader, node->id.node, readable);
+}
+
+bool readings_fetch_counters(readings *self, const pod *node, void (*on_done)(void *context),
+                             void *context)
+{
+    const service_reader *reader = &self->services[node->id.service];
+    if (reader->shortcut_count >= reader->followed_count || !pod_answers(node))
+        return false;
+    node_reader *asked = &self->nodes[node - self->player->pods];
+    asked->on_counted = on_done;
+    asked->context = context;
+    fetch_state(asked);
+    return true;
 }
 
 void readings_node_paused(readings *self, const pod *node)
 {
-    call *asked = &self->nodes[node - self->player->pods].call;
-    if (call_is_open(asked)) {
-        call_cancel(asked);
-        end_one_wait(self);
-    }
+    node_reader *asked = &self->nodes[node - self->player->pods];
+    call_cancel(&asked->call);
+    stop_awaiting(asked);
 }
 
 void readings_node_restarted(readings *self, const pod *node)

@@ -22,6 +22,11 @@ void readings_cancel(readings *self);
  * This needs the cluster's shortcuts, since there is no time for a request. */
 void readings_count_node_now(readings *self, const pod *node);
 
+/* The same by a request, for a caller that can wait. Returns true if `on_done` will be called, and
+ * false if the shortcuts make it needless or the node would not answer. */
+bool readings_fetch_counters(readings *self, const pod *node, void (*on_done)(void *context),
+                             void *context);
+
 /* A reading in progress no longer waits for the node. */
 void readings_node_paused(readings *self, const pod *node);
 void readings_node_restarted(readings *self, const pod *node);

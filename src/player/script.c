@@ -15,12 +15,17 @@ typedef struct {
     bool undoes;
 } cue;
 
+/* A signal is sent when its cue is due. A cue that is an HTTP request is sent once `next` has
+ * passed it, so that requests can wait for a paused node without holding up the signal that ends
+ * it. */
 typedef struct {
     scripts *all;
     pod *node;
-    size_t next;    /* the cue that is being waited for, or is to come */
-    size_t redone;  /* the cues before this one have been considered since the node last started */
-    uint32_t lives; /* the node's, when `redone` began again */
+    size_t next;       /* the cue that is being waited for, or is to come */
+    size_t sent;       /* the cues before this one need no further request to the node */
+    size_t life_began; /* what `next` was when the node last started */
+    uint32_t lives;    /* the node's, at that moment */
+    bool has_counted;  /* the node's counters have been read for the next cue */
     bool is_busy, awaits_start, has_ended;
     loop_timer timer;
     holds holds;
@@ -35,6 +40,8 @@ struct scripts {
     size_t ended;
     bool in_a_hurry;
 };
+
+static void carry_on(void *context);
 
 static bool concerns(const script *self, const planned_event *event)
 {
@@ -76,41 +83,40 @@ static bool start_node(script *self)
     return true;
 }
 
-static bool ask_node(script *self, const cue *now)
+static bool send_signal(script *self, const planned_event *event)
 {
-    const planned_event *event = now->event;
-    if (self->node->paused)
-        return false;
-    if (self->node->phase != POD_UP)
-        return true;
-    if (event->action == RETUNE)
-        self->is_busy = now->undoes ? retunes_undo(&self->retunes, event)
-                                    : retunes_apply(&self->retunes, event);
-    else if (event->action == RELEASE || now->undoes)
-        self->is_busy = holds_release(&self->holds, event);
-    else if (!self->all->player->plan.rehearse)
-        self->is_busy = holds_submit(&self->holds, event);
+    player *owner = self->all->player;
+    if (event->action == START)
+        return start_node(self);
+    if (!self->has_counted && !owner->plan.rehearse) {
+        self->has_counted = true;
+        if ((self->is_busy = readings_fetch_counters(owner->readings, self->node, carry_on, self)))
+            return false;
+    }
+    if (event->action != PAUSE)
+        return stop_node(self, event);
+    if (!self->all->in_a_hurry) {
+        pod_pause(self->node, spw_deadline(spw_now(), event->lasts));
+        readings_node_paused(owner->readings, self->node);
+    }
     return true;
 }
 
-static bool perform(script *self, const cue *now)
+static bool is_request(const planned_event *event)
 {
-    player *owner = self->all->player;
-    switch (now->event->action) {
-    case STOP:
-    case KILL:
-        return stop_node(self, now->event);
-    case START:
-        return start_node(self);
-    case PAUSE:
-        if (!self->all->in_a_hurry) {
-            pod_pause(self->node, spw_deadline(spw_now(), now->event->lasts));
-            readings_node_paused(owner->readings, self->node);
-        }
-        return true;
-    default:
-        return ask_node(self, now);
-    }
+    return event->action == HOLD || event->action == RELEASE || event->action == RETUNE;
+}
+
+static void send_request(script *self, const cue *due)
+{
+    const planned_event *event = due->event;
+    if (event->action == RETUNE)
+        self->is_busy = due->undoes ? retunes_undo(&self->retunes, event)
+                                    : retunes_apply(&self->retunes, event);
+    else if (event->action == RELEASE || due->undoes)
+        self->is_busy = holds_release(&self->holds, event);
+    else if (!self->all->player->plan.rehearse)
+        self->is_busy = holds_submit(&self->holds, event);
 }
 
 /* A restart loses every patch. But a slow dependency is still slow afterwards, and `for` promises a
@@ -118,7 +124,7 @@ static bool perform(script *self, const cue *now)
 static bool is_still_in_force(const script *self, const cue *earlier)
 {
     const planned_event *event = earlier->event;
-    if (event->action != RETUNE || earlier->undoes || !concerns(self, event))
+    if (event->action != RETUNE || earlier->undoes)
         return false;
     if (event->lasts == SPW_FOREVER)
         return strcmp(event->section, "dependencies") == 0;
@@ -136,17 +142,19 @@ static bool take_one_step(script *self)
     pod *node = self->node;
     if (self->lives != node->lives) {
         self->lives = node->lives;
-        self->redone = 0;
+        self->sent = 0;
+        self->life_began = self->next;
         retunes_forget(&self->retunes);
     }
     if (self->awaits_start && (node->phase == POD_WAITING || node->phase == POD_LAUNCHING))
         return false;
     self->awaits_start = false;
-    if (self->redone < self->next) {
-        const cue *earlier = &all->cues[self->redone];
-        if (is_still_in_force(self, earlier) && !ask_node(self, earlier))
-            return false;
-        self->redone++;
+    if (self->sent < self->next && !node->paused) {
+        const cue *passed = &all->cues[self->sent];
+        bool is_of_this_life = self->sent++ >= self->life_began;
+        if (node->phase == POD_UP && concerns(self, passed->event) && is_request(passed->event) &&
+            (is_of_this_life || is_still_in_force(self, passed)))
+            send_request(self, passed);
         return true;
     }
     if (self->next == all->cue_count)
@@ -158,9 +166,10 @@ static bool take_one_step(script *self)
         loop_timer_start(all->player->loop, &self->timer, due);
         return false;
     }
-    if (concerns(self, now->event) && !perform(self, now))
+    if (concerns(self, now->event) && !is_request(now->event) && !send_signal(self, now->event))
         return false;
-    self->redone = ++self->next;
+    self->has_counted = false;
+    self->next++;
     return true;
 }
 
@@ -170,7 +179,7 @@ static void advance(script *self)
     while (!self->is_busy && take_one_step(self))
         continue;
     if (all->in_a_hurry && !self->has_ended && !self->is_busy && !self->awaits_start &&
-        self->next == all->cue_count) {
+        self->sent == all->cue_count) {
         self->has_ended = true;
         if (++all->ended == all->player->pod_count)
             player_review(all->player);

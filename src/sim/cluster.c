@@ -5,6 +5,7 @@
 #include "sim/database.h"
 #include "sim/figures.h"
 #include "sim/machine.h"
+#include "sim/memory.h"
 #include "sim/refusals.h"
 #include "sim/scheduler.h"
 
@@ -40,6 +41,13 @@ static void on_start(loop_message *message)
         return;
     machine_start(&started->machine);
     player_node_listens(started->owner->player, started->id);
+}
+
+static void on_member_drained(machine *drained)
+{
+    member *self = CONTAINER_OF(drained, member, machine);
+    if (self->owner->player)
+        player_node_will_exit(self->owner->player, self->id);
 }
 
 static void on_member_exit(machine *ended, int status)
@@ -81,7 +89,7 @@ const cluster_figure *cluster_find_figure(cluster *nodes, size_t service, const 
 void cluster_read_figures(cluster *nodes, node_id which, const cluster_figure *const *figures,
                           size_t count, state_value *values)
 {
-    figures_read(&member_of(nodes, which)->machine.node, figures, count, values);
+    figures_read(&member_of(nodes, which)->machine, figures, count, values);
 }
 
 static const char *text_at(const json_t *object, const char *key)
@@ -114,6 +122,7 @@ static void add_service(cluster *self, size_t index, const json_t *planned)
         each->machine.name = text_at(json_array_get(nodes, i), "name");
         each->machine.replica = self->node_count++;
         each->machine.port = add_port(json_array_get(nodes, i));
+        each->machine.on_drained = on_member_drained;
         each->machine.on_exit = on_member_exit;
         machine_init(&each->machine, json_number_value(json_object_get(planned, "cores")));
     }
@@ -135,6 +144,19 @@ static config *read_config(const json_t *planned)
     return settings;
 }
 
+/* The first node has just started, and each of the others will take as much again. */
+static void refuse_unless_nodes_fit(size_t allocated_before, size_t node_count, const char *service)
+{
+    size_t each = memory_allocated() - allocated_before;
+    size_t all = memory_in_use() + each * (node_count - 1);
+    if (all > MEMORY_LIMIT)
+        refuse("cannot simulate %zu nodes%s%s: each takes %.1f MB before any request, which makes"
+               " %.1f GB, and the limit is 2 GB; use fewer nodes, or fewer cache keys, dispatchers"
+               " or routes",
+               node_count, *service ? " of service " : "", service, (double)each / 1e6,
+               (double)all / 1e9);
+}
+
 static void start_service(fleet *self, const json_t *planned)
 {
     self->settings = read_config(planned);
@@ -142,7 +164,10 @@ static void start_service(fleet *self, const json_t *planned)
     for (size_t i = 0; i < self->member_count; i++) {
         machine *each = &self->members[i].machine;
         each->settings = self->settings;
+        size_t before = i == 0 ? memory_allocated() : 0;
         machine_start(each);
+        if (i == 0)
+            refuse_unless_nodes_fit(before, self->member_count, text_at(planned, "name"));
         ports[i] = each->port;
     }
     if (self->front)

@@ -1,5 +1,6 @@
 #include "sim/figures.h"
 
+#include "admin/admin.h"
 #include "player/state_paths.h"
 
 #include <string.h>
@@ -20,17 +21,16 @@ static bool locate_in_table(const figure *table, const char *const *keys, size_t
     return true;
 }
 
-static void locate_setting(const char *const *keys, size_t key_count, cluster_figure *found)
+static void keep_keys(const char *const *keys, size_t key_count, cluster_figure *found)
 {
-    found->written = json_object();
-    found->setting_keys = json_array();
+    found->keys = json_array();
     for (size_t i = 0; i < key_count; i++)
-        json_array_append_new(found->setting_keys, json_string(keys[i]));
+        json_array_append_new(found->keys, json_string(keys[i]));
 }
 
 void figure_release(cluster_figure *self)
 {
-    json_decref(self->setting_keys);
+    json_decref(self->keys);
     json_decref(self->written);
 }
 
@@ -46,10 +46,17 @@ bool figure_locate(const config *settings, const char *const *keys, size_t key_c
             return false;
         if (strcmp(keys[2], "settings") != 0)
             return locate_in_table((*kind)->figures, keys + 2, key_count - 2, found);
-        locate_setting(keys + 2, key_count - 2, found);
+        found->written = json_object();
+        keep_keys(keys + 3, key_count - 3, found);
+        for (const field *spec = (*kind)->schema; spec->key; spec++) {
+            if (key_count > 3 && strcmp(spec->key, keys[3]) == 0)
+                found->setting[0] = *spec;
+        }
         return true;
     }
-    return locate_in_table(node_figures, keys, key_count, found);
+    if (!locate_in_table(node_figures, keys, key_count, found))
+        keep_keys(keys, key_count, found);
+    return true;
 }
 
 static state_value read_figure(const cluster_figure *wanted, const void *subject)
@@ -74,22 +81,32 @@ static state_value read_figure(const cluster_figure *wanted, const void *subject
 static state_value read_setting(const cluster_figure *wanted, const config *settings)
 {
     const declaration *declared = &settings->resources.items[wanted->resource];
-    json_object_set_new(wanted->written, "settings",
-                        schema_write(declared->kind->schema, declared->settings));
-    return state_value_at(wanted->written, wanted->setting_keys);
+    json_object_update_new(wanted->written, schema_write(wanted->setting, declared->settings));
+    return state_value_at(wanted->written, wanted->keys);
+}
+
+/* What is neither a figure nor a resource's changes only by a reload, which no scenario makes. */
+static state_value read_fixed(const cluster_figure *wanted, machine *host)
+{
+    if (!host->outline)
+        host->outline = admin_state_outline(&host->node, WRITES_ALLOWED);
+    return state_value_at(host->outline, wanted->keys);
 }
 
 /* A patch changes settings but never adds or removes a resource, so the indexes stay right. */
-void figures_read(node *server, const cluster_figure *const *figures, size_t count,
+void figures_read(machine *host, const cluster_figure *const *figures, size_t count,
                   state_value *values)
 {
+    node *server = &host->node;
     resource *const *resources = server->topologies.current->environment.resources;
     node_observe(server);
     for (size_t i = 0; i < node_config(server)->resources.count; i++)
         resource_observe(resources[i]);
     for (size_t i = 0; i < count; i++) {
         size_t index = figures[i]->resource;
-        if (figures[i]->setting_keys)
+        if (figures[i]->keys && index == NOT_FOUND)
+            values[i] = read_fixed(figures[i], host);
+        else if (figures[i]->keys)
             values[i] = read_setting(figures[i], node_config(server));
         else if (index == NOT_FOUND)
             values[i] = read_figure(figures[i], server);

@@ -3,24 +3,25 @@
 #define SIM_FIGURES_H
 
 #include "player/cluster.h"
-#include "runtime/node.h"
+#include "sim/machine.h"
 
 struct cluster_figure {
     size_t resource; /* an index into the config's, or NOT_FOUND for a figure of the node itself */
     const figure *row;
-    reason why;  /* for FIGURE_BY_REASON */
-    bool is_sum; /* for FIGURE_TIMES: its `seconds` rather than its `count` */
-    /* A setting has no row. It is found by its keys in the resource's settings, as last written. */
-    json_t *setting_keys, *written;
+    reason why;       /* for FIGURE_BY_REASON */
+    bool is_sum;      /* for FIGURE_TIMES: its `seconds` rather than its `count` */
+    json_t *keys;     /* for a value that has no row: its path in a piece of JSON */
+    field setting[2]; /* for a resource's setting: a schema of that field alone */
+    json_t *written;  /* what that schema last wrote */
     struct cluster_figure *next;
 };
 
-/* Returns false if the path is neither a figure nor a resource's setting. */
+/* Returns false if the path names a part of a resource that is neither a figure nor a setting. */
 bool figure_locate(const config *settings, const char *const *keys, size_t key_count,
                    cluster_figure *found);
 void figure_release(cluster_figure *self);
 
-void figures_read(node *server, const cluster_figure *const *figures, size_t count,
+void figures_read(machine *host, const cluster_figure *const *figures, size_t count,
                   state_value *values);
 
 #endif

@@ -32,6 +32,10 @@ static void exit_process(node *server)
 {
     machine *self = CONTAINER_OF(server, machine, node);
     loop_timer_stop(&self->process, &self->reaper);
+    if (!self->killed)
+        self->on_drained(self);
+    json_decref(self->outline);
+    self->outline = NULL;
     if (!node_stop(server))
         player_fail("failed",
                     "%s has work that did not end when cancelled; this is a bug in"

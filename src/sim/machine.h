@@ -12,12 +12,14 @@ typedef struct machine {
     const char *name;
     uint32_t replica; /* its number among the nodes of all services */
     port *port;
-    const config *settings; /* each life gets a copy */
+    const config *settings;                   /* each life gets a copy */
+    void (*on_drained)(struct machine *self); /* its node is still there to be read */
     /* `status` is as a shell shows it. */
     void (*on_exit)(struct machine *self, int status);
 
     process process;
-    node node; /* valid while it is running */
+    node node;       /* valid while it is running */
+    json_t *outline; /* of its /admin/state, once a figure has needed that in this life */
     bool running, killed, term_is_pending;
     loop_message term;
     loop_timer reaper;

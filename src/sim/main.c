@@ -6,12 +6,10 @@
 #include "sim/memory.h"
 #include "sim/scheduler.h"
 #include "sim/stacks.h"
+#include "sim/watchdog.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-/* The rest of 2 GB is for writing the result, and for the lab. */
-#define MEMORY_LIMIT ((size_t)1800 * 1000 * 1000)
 
 enum { STEPS_BETWEEN_MEMORY_CHECKS = 4096 };
 
@@ -19,7 +17,7 @@ static void play(player *playing)
 {
     while (!player_has_ended(playing)) {
         if (!scheduler_run(STEPS_BETWEEN_MEMORY_CHECKS) && !player_has_ended(playing))
-            player_fail("failed", "the simulation stood still; this is a bug in Spillway");
+            player_fail("failed", "the simulation ran out of events; this is a bug in Spillway");
         if (memory_in_use() > MEMORY_LIMIT)
             player_stop_early(playing, "The simulation stopped early, at its limit of 2 GB of"
                                        " memory. Its nodes hold too many tasks or threads: bound"
@@ -66,6 +64,7 @@ int main(int count, char **arguments)
     cluster_start(&nodes, json_object_get(plan, "services"));
     player *playing = player_start(plan, &outside, &nodes, ADMIN_TOKEN, cluster_kill);
     nodes.player = playing;
+    watchdog_start();
     play(playing);
     int status = player_finish(playing);
     shut_down(&nodes);

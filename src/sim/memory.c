@@ -31,6 +31,11 @@ void memory_init(void)
     madvise(heap_start, (size_t)((char *)sbrk(0) - heap_start), MADV_HUGEPAGE);
 }
 
+size_t memory_allocated(void)
+{
+    return mallinfo2().uordblks;
+}
+
 size_t memory_in_use(void)
 {
     struct rusage usage;

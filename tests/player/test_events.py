@@ -124,3 +124,25 @@ def test_an_unbounded_backlog_ends_a_simulation_with_a_report(played, monkeypatc
     result = played(Clock.SIMULATED, config=config, clients=load(3600, "/work", 101, timeout="5m"))
     assert result.stopped_early and not result.passed
     assert result.summary.outcomes == {Outcome.OK: 9, Outcome.TIMEOUT: 1001}
+
+
+def test_a_request_that_waits_for_a_paused_node_does_not_hold_up_its_kill(played, clock):
+    events = [retune(0, 0.2, threads=2), event(0.1, "pause"), event(0.3, "kill", node=1),
+              event(0.3, "start", node=1)]
+    played(clock, config=CONFIG, clients=load(2, timeout="500ms"), events=events,
+           expect=[{"measure": "succeeded", "from": "0.5s", "atLeast": 1},
+                   web("settings.threads", 4)])
+
+
+def test_what_a_node_counted_just_before_a_kill_is_kept(played, clock):
+    """No reading comes between the refusals and the kill."""
+    played(clock, config=CONFIG, clients=load(0.3), events=[hold(0, 15), event(0, "kill", node=1)],
+           expect=[web("rejected", 3, take="increase")])
+
+
+def test_a_simulation_keeps_what_a_node_finished_while_it_drained(played):
+    """Readings are six seconds apart here."""
+    config = CONFIG | {"routes": {"/work": {"dispatcher": "web", "work": [{"sleep": "2s"}]}}}
+    clients = {"users": {"routes": ["/work"], "stages": [{"burst": 4, "duration": "1h"}]}}
+    played(Clock.SIMULATED, config=config, clients=clients, events=[event(1, "stop", node=1)],
+           expect=[web("completed", 4, take="increase")])

@@ -4,9 +4,13 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from simulating import command, replies, run, simulate, variants
+from spillway_lab.engine.deployment import simulated_deployment
+from spillway_lab.engine.plan import Plan
+from spillway_lab.scenario.reader import load_scenario
 from spillway_lab.stack import wait_until
 from spillway_lab.stack.locate import simulator_binary
 
@@ -172,3 +176,53 @@ def test_each_node_draws_the_same_on_both_clocks(tmp_path):
                        for options in ([], ["--simulate"]))
     assert real == simulated
     assert real["node-1", "scripted"] != real["node-2", "scripted"]
+
+
+@pytest.mark.parametrize("too_large, words", [
+    (scenario([{"cached": {"cache": "pages", "ttl": "1m", "keys": 1_000_000, "work": []}}],
+              burst(1), nodes=1000, balancer="nginx"), ["1000 nodes", "8.", "GB", "cache keys"]),
+    (scenario([], burst(1, "1h"), nodes=1000, balancer="nginx",
+              restart={"liveness": {"period": "10ms"}}), ["360,000,000 health checks"]),
+], ids=["memory", "checks"])
+def test_a_fleet_that_is_too_large_at_rest_is_refused_with_its_size(tmp_path, too_large, words):
+    ended = run(tmp_path, too_large, "--simulate")
+    assert ended.returncode == 2
+    assert all(word in ended.stderr for word in words), ended.stderr
+
+
+def test_the_state_outside_the_figures_can_be_expected_too(tmp_path):
+    simulate(tmp_path, scenario([], burst(1), nodes=2, balancer="nginx", expect=[
+        {"state": "node", "node": 2, "equals": "node-2"},
+        {"state": "adminWrites", "equals": "allowed"},
+        {"state": "server.seed", "node": 1, "equals": 1},
+    ]))
+
+
+def test_two_full_nodes_both_get_some_of_haproxys_retries(tmp_path):
+    """A retry takes a turn in the round robin, so only requests that overlap change the order."""
+    seen = replies(simulate(tmp_path, scenario(
+        [{"sleep": "1h"}], [{"rate": "500/s", "duration": "10s"}], timeout="1s", nodes=2,
+        balancer="haproxy", dispatcher={"threads": 1, "queue": 0},
+    )))
+    assert seen["node-1", "queue-full"] == pytest.approx(seen["node-2", "queue-full"], rel=0.3)
+
+
+def test_a_clock_that_stands_still_fails_the_run(tmp_path):
+    """A full pipe stops the clock, and the test sends the watchdog's signal before its time."""
+    command(tmp_path, scenario([], burst(1, "1h")))
+    (variant,) = load_scenario(tmp_path / "scenario.yml").variants
+    plan = tmp_path / "plan.json"
+    plan.write_text(json.dumps(Plan(variant).as_json(simulated_deployment(variant).places)))
+    with subprocess.Popen([simulator_binary(), plan], stdout=subprocess.PIPE, bufsize=0,
+                          pipesize=4096) as simulator:
+        def is_asleep_with_no_signal_pending():
+            status = Path(f"/proc/{simulator.pid}/status").read_text()
+            return "(sleeping)" in status and f"ShdPnd:\t{0:016}" in status
+
+        simulator.stdout.readline()
+        for _ in range(2):
+            wait_until(is_asleep_with_no_signal_pending, "the simulator to block")
+            simulator.send_signal(signal.SIGVTALRM)
+        last = json.loads(simulator.stdout.read().splitlines()[-1])
+    assert simulator.returncode == 1
+    assert "clock stood still" in last["message"]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..units import format_duration
+from ..stack.balancer_model import balancer_model
 from .fields import BadField, KeyPath
 from .load import Client
 from .services import MAX_NODES, Service
@@ -22,6 +23,8 @@ class Limits(NamedTuple):
 
 REAL = Limits("a real run", 32, 30 * 60, 20_000, 10_000, 10_000_000)
 SIMULATED = Limits("a simulation", MAX_NODES, 24 * 3600, 100_000, 100_000, 100_000_000)
+# A simulation spends about as long on a health check as on a request.
+MAX_CHECKS = 100_000_000
 
 
 def check_size(services: Sequence[Service], clients: Sequence[Client], limits: Limits) -> None:
@@ -43,6 +46,20 @@ def check_size(services: Sequence[Service], clients: Sequence[Client], limits: L
             f" to {size.rate:,.0f}/s, on {size.nodes:,} node{'s' * (size.nodes > 1)};"
             f" the limit for {limits.run} is {limit}{hint}",
         )
+    checks = size.duration * sum(map(_checks_a_second, services))
+    if checks > MAX_CHECKS:
+        raise BadField(
+            (*max(services, key=_checks_a_second).path, "nodes"),
+            f"this is about {checks:,.0f} health checks in {format_duration(size.duration)}, and"
+            f" the limit is {MAX_CHECKS:,}; lengthen liveness.period or healthCheck.interval",
+        )
+
+
+def _checks_a_second(service: Service) -> float:
+    periods = [service.restart.period] if service.restart else []
+    if service.balancer and (check := balancer_model(*service.balancer).get("check")):
+        periods.append(check["interval"])
+    return sum(service.nodes / period for period in periods)
 
 
 def _excess(size: Limits, limits: Limits) -> tuple[KeyPath, str] | None:
