@@ -1,7 +1,7 @@
 #include "player/access_line.h"
 
-#include <ctype.h>
-#include <stdlib.h>
+#include "base/percent.h"
+
 #include <string.h>
 #include <time.h>
 
@@ -21,20 +21,6 @@ static char *read_time(char *line, int64_t *second)
         }
     }
     return NULL;
-}
-
-/* As the server does before it matches a path. */
-static void decode_percent_escapes(char *path)
-{
-    char *decoded = path;
-    for (; *path; path++, decoded++) {
-        *decoded = *path;
-        if (*path == '%' && isxdigit((unsigned char)path[1]) && isxdigit((unsigned char)path[2])) {
-            *decoded = (char)strtol((char[]){path[1], path[2], '\0'}, NULL, 16);
-            path += 2;
-        }
-    }
-    *decoded = '\0';
 }
 
 const char *access_line_read(char *line, logged_request *request)
@@ -64,6 +50,6 @@ const char *access_line_read(char *line, logged_request *request)
     path[length] = '\0';
     char *authority = *path == '/' ? NULL : strstr(path, "://");
     request->path = authority ? strchrnul(authority + strlen("://"), '/') : path;
-    decode_percent_escapes(request->path);
+    percent_decode(request->path, false); /* as the server does before it matches a path */
     return NULL;
 }

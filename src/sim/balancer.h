@@ -35,6 +35,7 @@ typedef struct {
     int current_weight, effective_weight;
     uint32_t fails;
     int64_t accessed, checked;
+    loop_timer place; /* in `richest_first`; it never fires */
 } backend;
 
 typedef struct {
@@ -45,7 +46,7 @@ typedef struct {
     bool passes_on_resets;
     void (*start)(balancer *self);
     /* `previous` is the node of the last try, or NULL. Returns NULL if no node is in use. */
-    backend *(*choose)(balancer *self, const backend *previous);
+    backend *(*choose)(balancer *self, backend *previous);
     /* The rest are optional. */
     void (*on_try_ended)(backend *tried, bool failed);
     int64_t (*pause_before_reconnecting)(const balancer *self);
@@ -59,6 +60,7 @@ struct balancer {
     backend *backends;
     size_t backend_count;
     size_t up_count, next_turn; /* HAProxy's */
+    timer_heap richest_first;   /* nginx's */
     struct forward *spares;
 
     /* From the plan: see README.md. */

@@ -57,7 +57,7 @@ static void start(balancer *self)
 }
 
 /* A retry takes a turn like any request, and goes to the same node only if no other is up. */
-static backend *choose(balancer *self, const backend *previous)
+static backend *choose(balancer *self, backend *previous)
 {
     while (self->up_count > 0) {
         backend *node = &self->backends[self->next_turn];

@@ -1,7 +1,7 @@
 /* http/http.h on the simulated network. */
+#include "base/percent.h"
 #include "player/output.h"
 #include "sim/network.h"
-#include "sim/target.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -124,7 +124,7 @@ void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor
     for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
         char *name = strsep(&value, "=");
         if ((*name || value) &&
-            !visit(context, target_decode(name, true), value ? target_decode(value, true) : ""))
+            !visit(context, percent_decode(name, true), value ? percent_decode(value, true) : ""))
             break;
     }
     free(copy);

@@ -1,8 +1,8 @@
 #include "sim/network.h"
 
+#include "base/percent.h"
 #include "player/output.h"
 #include "sim/scheduler.h"
-#include "sim/target.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -189,6 +189,17 @@ static char *put_text(char **out, const char *text)
     return copy;
 }
 
+/* Leaves the decoded path in `target`, and returns the query. */
+static const char *split_target(char *target)
+{
+    char *end = strchrnul(target, '?');
+    const char *query = *end ? end + 1 : end;
+    *end = '\0';
+    if (memchr(target, '%', (size_t)(end - target)))
+        percent_decode(target, false);
+    return query;
+}
+
 /* The client may free its strings as soon as it hangs up, which the server hears only later. */
 static void copy_request(http_exchange *exchange, const network_request *request)
 {
@@ -213,7 +224,7 @@ static void copy_request(http_exchange *exchange, const network_request *request
     exchange->request.method = put_text(&out, request->method);
     char *target = put_text(&out, request->target);
     exchange->request.target = target;
-    exchange->query = target_split(target);
+    exchange->query = split_target(target);
     exchange->request.body = request->body ? put_text(&out, request->body) : NULL;
 }
 

@@ -19,19 +19,42 @@ static bool fail_timeout_has_passed(const backend *node, int64_t now)
 static void start(balancer *self)
 {
     self->tries = MIN(self->tries, self->backend_count);
-    for (size_t i = 0; i < self->backend_count; i++)
+    for (size_t i = 0; i < self->backend_count; i++) {
         self->backends[i].effective_weight = 1;
+        timer_heap_add(&self->richest_first, &self->backends[i].place, (int64_t)i);
+    }
+}
+
+/* The heap's key is what a node has paid, and then its index. */
+static void pay(balancer *self, backend *node, size_t amount)
+{
+    timer_heap_add(&self->richest_first, &node->place,
+                   node->place.due + (int64_t)(amount * self->backend_count));
+}
+
+/* What `choose` comes to when no node can be ejected, without a pass over a large fleet. Only
+ * differences matter, so the node that is left out pays in place of all the others earning. */
+static backend *choose_among_equals(balancer *self, backend *previous)
+{
+    if (previous)
+        timer_heap_remove(&self->richest_first, &previous->place);
+    backend *chosen = CONTAINER_OF(self->richest_first.first, backend, place);
+    pay(self, chosen, self->backend_count - (previous != NULL));
+    if (previous)
+        pay(self, previous, 1);
+    return chosen;
 }
 
 /* Each candidate earns its weight, and the richest is chosen and pays what all of them earned. */
-static backend *choose(balancer *self, const backend *previous)
+static backend *choose(balancer *self, backend *previous)
 {
+    if (self->max_fails == 0)
+        return choose_among_equals(self, previous);
     int64_t now = now_in_seconds();
     backend *chosen = NULL;
     int earned = 0;
     for (backend *node = self->backends; node < self->backends + self->backend_count; node++) {
-        bool ejected = self->max_fails > 0 && node->fails >= self->max_fails &&
-                       !fail_timeout_has_passed(node, now);
+        bool ejected = node->fails >= self->max_fails && !fail_timeout_has_passed(node, now);
         if (node == previous || ejected)
             continue;
         node->current_weight += node->effective_weight;

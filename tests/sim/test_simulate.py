@@ -226,3 +226,16 @@ def test_a_clock_that_stands_still_fails_the_run(tmp_path):
         last = json.loads(simulator.stdout.read().splitlines()[-1])
     assert simulator.returncode == 1
     assert "clock stood still" in last["message"]
+
+
+def test_nginx_chooses_alike_with_no_ejection_and_with_one_that_is_never_reached(tmp_path):
+    """The model has a quicker way for the first."""
+    work = [{"sleep": {"distribution": "exponential", "mean": "50ms"}}]
+    never, unreached = (
+        replies(simulate(tmp_path, scenario(
+            work, [{"rate": "300/s", "duration": "5s"}], dispatcher={"threads": 2, "queue": 0},
+            nodes=7, balancer={"type": "nginx", "maxFails": max_fails},
+        )))
+        for max_fails in (0, 1000)
+    )
+    assert never == unreached and len(never) == 7

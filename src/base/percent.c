@@ -1,10 +1,9 @@
-#include "sim/target.h"
+#include "base/percent.h"
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
-char *target_decode(char *text, bool plus_is_space)
+char *percent_decode(char *text, bool plus_is_space)
 {
     char *out = text;
     for (const char *in = text; *in; in++) {
@@ -17,14 +16,4 @@ char *target_decode(char *text, bool plus_is_space)
     }
     *out = '\0';
     return text;
-}
-
-const char *target_split(char *target)
-{
-    char *end = strchrnul(target, '?');
-    const char *query = *end ? end + 1 : end;
-    *end = '\0';
-    if (memchr(target, '%', (size_t)(end - target)))
-        target_decode(target, false);
-    return query;
 }
