@@ -5,12 +5,11 @@ import os
 import resource
 import sys
 from collections import Counter
-from pathlib import Path
 
 from spillway_lab.errors import run_program
 
 from . import footprint, generator, overload, pools, simulation, throughput
-from .figures import Plan
+from .figures import Plan, stolen_seconds
 
 SECTIONS = {
     "http": throughput.measure,
@@ -44,11 +43,6 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", choices=["quiet", "busy"],
                         help="measure throughput only without, or only beside, busy processes")
     return parser.parse_args()
-
-
-def stolen_seconds() -> float:
-    """The core time that a hypervisor has given to other machines while this one wanted it."""
-    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def main() -> int:

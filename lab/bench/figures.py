@@ -1,9 +1,11 @@
 """Taking measurements in interleaved rounds, and setting them against their targets."""
 
+import os
 import statistics
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from .servers import BusyProcess
@@ -37,6 +39,11 @@ class Plan:
             order.reverse()
         show_progress("")
         return results
+
+
+def stolen_seconds() -> float:
+    """The core time that a hypervisor has given to other machines while this one wanted it."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
 
 def show_progress(text: str) -> None:

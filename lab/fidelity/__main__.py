@@ -6,6 +6,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+from bench.figures import stolen_seconds
 from spillway_lab.errors import LabError, run_program
 from spillway_lab.scenario.fields import BadField, spell, suggest
 
@@ -53,6 +54,7 @@ def main() -> int:
     chosen = chosen_cases(args.parts or list(PARTS), args.case)
     print(f"Cores: {len(os.sched_getaffinity(0))}."
           f" Load average at the start: {os.getloadavg()[0]:.2f}.", flush=True)
+    stolen_before = stolen_seconds()
     verdicts: Counter[bool] = Counter()
     for part, cases in chosen.items():
         try:
@@ -61,7 +63,8 @@ def main() -> int:
             raise LabError(f"{spell(error.path)}: {error.problem}") from None
         print(f"\n{table}", flush=True)
         verdicts.update(row.met for row in table.rows)
-    print(f"\nTargets: {verdicts[True]} met, {verdicts[False]} missed.")
+    print(f"\nTargets: {verdicts[True]} met, {verdicts[False]} missed."
+          f" Core time taken by the hypervisor: {stolen_seconds() - stolen_before:.0f} s.")
     return 0
 
 

@@ -18,6 +18,7 @@ SHARE_POINTS = 1
 P99_PERCENT = 5
 
 _JVM = "JVM"
+_MOST_JVMS = 3  # More than these on two cores delay each other by enough to show.
 _FAILURES = [each for each in Outcome if each not in (Outcome.OK, Outcome.REFUSED)]
 
 
@@ -26,7 +27,7 @@ def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
     own_cpus: dict[str, list[OwnCpu]] = defaultdict(list)
     for seed in seeds:
         variants = {name: seeded(path, seed)[0] for name, path in cases.items()}
-        for names in batches(variants, variants.__getitem__):
+        for names in batches(variants, variants.__getitem__, _MOST_JVMS):
             announce(f"Seed {seed}", names)
             batch = [variants[name] for name in names]
             with warm_twin_rigs(batch) as twins:

@@ -107,7 +107,9 @@ def uses_cpu(variant: Variant) -> bool:
     return any('"cpu"' in json.dumps(each.config) for each in variant.services)
 
 
-def batches(items: Iterable[T], variant_of: Callable[[T], Variant]) -> Iterator[list[T]]:
+def batches(
+    items: Iterable[T], variant_of: Callable[[T], Variant], most: int = MOST_AT_ONCE
+) -> Iterator[list[T]]:
     """Work that sleeps can share the machine. Work that uses the CPU has it to itself."""
     sharing = []
     for item in items:
@@ -116,8 +118,8 @@ def batches(items: Iterable[T], variant_of: Callable[[T], Variant]) -> Iterator[
         else:
             sharing.append(item)
     sharing.sort(key=lambda item: variant_of(item).duration)
-    for start in range(0, len(sharing), MOST_AT_ONCE):
-        yield sharing[start : start + MOST_AT_ONCE]
+    for start in range(0, len(sharing), most):
+        yield sharing[start : start + most]
 
 
 @contextmanager
