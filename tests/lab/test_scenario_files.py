@@ -87,7 +87,8 @@ def test_config_may_name_a_file_beside_the_scenario(load, tmp_path):
 
 
 def test_the_manuals_example_is_a_scenario(load):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "lab.md").read_text(), re.DOTALL)[1]
+    page = (ROOT / "docs" / "scenarios.md").read_text()
+    example = re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]
     assert [variant.name for variant in load(example).variants] == ["plain", "retrying"]
 
 

@@ -43,7 +43,7 @@ def test_the_first_screen_of_the_readme(launch):
     make = launch(*run[0].split(), "INSTALL_PACKAGES=no", "LISTEN=127.0.0.1:0")
     url = make.client().url
     assert shows(make.output(), run[1].replace("http://127.0.0.1:9000", url))
-    assert len(curls) == 2
+    assert len(curls) == 3
     for command, excerpt in curls:
         output = shell(command.replace("localhost:9000", url))
         assert shows(output, excerpt), output
