@@ -38,7 +38,10 @@ static void end_task(call *ended, unsigned status, json_t *body)
     held_task *task = CONTAINER_OF(ended, held_task, call);
     const char *why = json_string_value(json_object_get(body, "reason"));
     player *owner = ended->node->player;
-    if (status != 0 && status != 200 && why)
+    if (status == 504)
+        player_warn(owner, "`%s` ended after an hour, which is a task's longest deadline.",
+                    task->event->label);
+    else if (status != 0 && status != 200 && why)
         player_warn(owner, "Some tasks of `%s` were not held: %s.", task->event->label, why);
     else if (status != 0 && status != 200)
         player_warn(owner, "Some tasks of `%s` were not held: %u.", task->event->label, status);

@@ -146,3 +146,11 @@ def test_a_simulation_keeps_what_a_node_finished_while_it_drained(played):
     clients = {"users": {"routes": ["/work"], "stages": [{"burst": 4, "duration": "1h"}]}}
     played(Clock.SIMULATED, config=config, clients=clients, events=[event(1, "stop", node=1)],
            expect=[web("completed", 4, take="increase")])
+
+
+def test_a_hold_cannot_outlast_the_longest_deadline_and_says_so(played):
+    result = played(Clock.SIMULATED, config=CONFIG, clients=load(7200, rate=1), events=[hold(0, 2)],
+                    expect=[web("running", 2, to="59m"), web("running", 0, to="61m")])
+    assert result.warnings == [
+        "`hold web` ended after an hour, which is a task's longest deadline."
+    ]
