@@ -11,12 +11,12 @@
 A node's methods are those of Client, Service and Node in spillway_lab.stack.
 """
 
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
+from checked import checked_node
 from launching import Launched
-from spillway_lab.stack import Node, Postgres, server_binary
-from support import SANITIZER_REPORT
+from spillway_lab.stack import Postgres, server_binary
 
 
 @pytest.fixture(scope="session")
@@ -24,21 +24,6 @@ def postgres():
     """One cluster for each pytest worker. A test that harms a cluster starts its own Postgres()."""
     with Postgres() as cluster:
         yield cluster
-
-
-@contextmanager
-def checked_node(config=None, *, mode="dev", database=None, exit_status=0, **options):
-    """A Node that must end with `exit_status` and without a sanitizer's report.
-
-    `config` is a dict or YAML text, `database` a Postgres or a URL, and `options` go to Node.
-    """
-    url = database.url if isinstance(database, Postgres) else database
-    with Node(config, mode=mode, database_url=url, **options) as node:
-        yield node
-        status, log = node.stop(), node.log()
-    report = SANITIZER_REPORT.search(log)
-    assert not report, log[max(report.start() - 500, 0) :][:8000]
-    assert status == exit_status, log[-4000:]
 
 
 def _node_factory():

@@ -115,7 +115,7 @@ static void remove_first_entry(char *list)
 {
     const char *comma = strchr(list, ',');
     if (comma)
-        memmove(list, comma + 1, strlen(comma));
+        memmove(list, comma + 1, strlen(comma + 1) + 1);
 }
 
 /* Lists the hosts after the one that libpq is waiting for. Returns false if there are none. */

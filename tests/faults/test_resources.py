@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import pytest
 from building import make
-from conftest import checked_node
+from checked import checked_node
 from ledgers import OUTCOMES, ledgers_at_rest
 from shortage import map_shortages
 from spillway_lab.errors import RunError
