@@ -83,8 +83,8 @@ CLEAN = line(0) + line(1) * 2
 
 
 @pytest.mark.parametrize("saved", [
-    gzip.compress(CLEAN.encode()),
-    gzip.compress(line(0).encode()) + gzip.compress(2 * line(1).encode()),
+    gzip.compress(CLEAN.encode(), mtime=0),
+    gzip.compress(line(0).encode()) + gzip.compress(2 * line(1).encode(), mtime=0),
     "\ufeff" + CLEAN.replace("\n", "\r\n"),
     CLEAN.replace("\n", "\n\n").rstrip(),
     CLEAN.replace("512", '512 "https://a.example/[1]" "A \\"x\\" \xe9" 0.003').encode("latin-1"),
