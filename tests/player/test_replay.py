@@ -84,7 +84,7 @@ CLEAN = line(0) + line(1) * 2
 
 @pytest.mark.parametrize("saved", [
     gzip.compress(CLEAN.encode(), mtime=0),
-    gzip.compress(line(0).encode()) + gzip.compress(2 * line(1).encode(), mtime=0),
+    gzip.compress(line(0).encode(), mtime=0) + gzip.compress(2 * line(1).encode(), mtime=0),
     "\ufeff" + CLEAN.replace("\n", "\r\n"),
     CLEAN.replace("\n", "\n\n").rstrip(),
     CLEAN.replace("512", '512 "https://a.example/[1]" "A \\"x\\" \xe9" 0.003').encode("latin-1"),
@@ -100,7 +100,7 @@ def test_a_log_as_it_is_really_saved(replay, saved):
     ('\n{"ip": "203.0.113.9"}\n' * 5000, "Common or Combined Log Format: line 2 has no time like"),
     (line() + line(request="-") * 2, "line 2 has no request like"),
     (CLEAN.encode("utf-16"), "line 1 is binary or UTF-16"),
-    (gzip.compress(CLEAN.encode() * 100)[:-20], "damaged or cut short"),
+    (gzip.compress(CLEAN.encode() * 100, mtime=0)[:-20], "damaged or cut short"),
     (line() + "x" * 100_000, "line 2 is longer than 64 KiB"),
     (line() + line().replace("2024", "1970"), "lines 1 and 2 are more than 31 days apart"),
     (line(request="GET /api/orders/7 HTTP/1.1"), r"none of its .* \(1 for /api/\)"),
