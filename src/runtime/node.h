@@ -34,8 +34,8 @@ struct node {
     const char *given_name;
     const char *admin_token; /* NULL if there is none */
     bool dev;
-    uint32_t replica; /* nodes with different numbers make different draws from one seed */
-    uint64_t descriptor_limit;        /* the process's, or 0 if there is none */
+    uint32_t replica;          /* nodes with different numbers make different draws from one seed */
+    uint64_t descriptor_limit; /* the process's, or 0 if there is none */
     const endpoint *const *endpoints; /* tables, ending with NULL */
     /* Returns false if the path is not a configured route's. */
     bool (*serve_configured_route)(node *self, http_exchange *exchange);
