@@ -139,6 +139,10 @@ def test_it_needs_the_token(guarded, method):
         "/admin/release", "/%61dmin/release", "/admin/release#", "/async/abort", "/nowhere",
         "/dispatch/none", "/orders/%00", "orders/1", "http://127.0.0.1:1/health"]),
     ({"route": "/dispatch/web?sleep=soon", "burst": 1, "method": "CONNECT"}, "method"),
+    *(({"route": f"/dispatch/web?{query}", "burst": 1}, message) for query, message in [
+        ("sleep=soon", "route.sleep: 'soon' is not valid"), ("hold=true&slep=1s", "'sleep'"),
+        ("cpu=1ms&%63pu=2ms", "'cpu' is given twice"), ("sleep", "route.sleep"),
+        ("sleep=1s%00", "route")]),
     ({"route": "/health"}, "burst"),
     ({"route": "/health", "rate": "5/s"}, "duration"),
     ({"route": "/health", "burst": 1, "duration": "1s"}, "rate"),
@@ -151,6 +155,15 @@ def test_a_bad_order_starts_nothing(guarded, order, message):
     reply = guarded.post("/admin/load", order, token)
     assert reply.status == 400 and message in reply.json()["detail"]
     assert guarded.get("/admin/load", token).json()["loads"] == []
+
+
+def test_a_query_is_judged_as_the_route_would_judge_it(serve):
+    node = serve({**CONFIG, "pools": {"main": None}})
+    for query in ["", "&&sleep=1+ms&", "%73leep=%31ms&hold=false", "=", "hold", "cpu=1ms=", "cpu=%",
+                  "deadline=0s", "pgSleep=1ms", "pg-sleep=1ms"]:
+        route = f"/dispatch/web?{query}"
+        direct, load = node.get(route), node.post("/admin/load", {"route": route, "burst": 1})
+        assert load.status == direct.status, query
 
 
 def test_the_tally_tells_apart_degraded_replies_and_refusals_by_the_caller(serve):
