@@ -78,6 +78,13 @@ def test_the_first_plot_is_goodput_and_shows_the_values_pointed_at(show, command
     assert driver.find_element(By.TAG_NAME, "img").get_attribute("alt").startswith("Goodput")
 
 
+def test_the_page_gives_the_command_that_repeats_its_run(pages):
+    options = ["--variant", NAMES[2], "--seed", "3", "--simulate"]
+    assert main(["run", str(pages / "mine.yml"), *options, "--html", str(pages / "one.html")]) == 0
+    assert f">spillway-lab run mine.yml {' '.join(options)}<" in (pages / "one.html").read_text()
+    assert ">spillway-lab run mine.yml --simulate<" in (pages / "run.html").read_text()
+
+
 def test_eight_series_have_eight_colours(show):
     colours = show("sweep", 1280).execute_script(
         """return [...document.querySelectorAll('.legend span')]

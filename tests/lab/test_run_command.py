@@ -233,7 +233,8 @@ def test_a_simulation_gives_the_same_bytes_and_shows_the_breaker(tmp_path, here)
     tables, document, page = simulate()
     assert simulate() == [tables, document, page]
     assert "breaker not closed for" in tables
-    assert "seed: 7" in page and "seed: 5" not in page and "Adaptive limit" in page
+    assert "seed: 7" in page and "seed: 5" not in page and "Limit on permits" in page
+    assert ".yml --seed 7 --simulate<" in page
     breaker = json.loads(document)["variants"]["default"]["timeline"]["breaker"]["pay"]
     assert {state for at, state in breaker if at < 10 or at > 30} == {0}
     assert 2 in {state for _, state in breaker}

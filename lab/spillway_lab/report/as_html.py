@@ -1,10 +1,12 @@
 """A run as a page: the verdict and goodput, then the figures, the variants and the other plots."""
 
+import shlex
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element
 
 from ..engine import Outcome, Result
 from ..scenario.expectations import RATE, SHARE, TIME
+from ..scenario.reader import incidents
 from .chart import add_chart, add_legend
 from .page import add, add_description, add_settings, add_table, as_document
 from .plots import Plot, goodput_plot, other_plots
@@ -14,7 +16,7 @@ from .table import Report, sections
 def render_html(report: Report) -> str:
     scenario, results = report.scenario, report.results
     main = Element("main")
-    add(main, "p", f"spillway-lab run {scenario.name}{' --simulate' * report.simulated}", "quiet")
+    add(main, "p", _command(report), "quiet")
     add(main, "h1", scenario.title)
     add(main, "p", report.verdict, f"verdict {'pass' if report.passed else 'fail'}")
     _outcomes(add(main, "ul", css="ranking"), results)
@@ -34,6 +36,19 @@ def render_html(report: Report) -> str:
     add(main, "h2", "Set-up")
     add_settings(main, scenario.shared)
     return as_document(scenario.title, main)
+
+
+def _command(report: Report) -> str:
+    """The command that plays the same variants with the same seed, from the file's directory."""
+    scenario = report.scenario
+    is_incident = incidents().get(scenario.name) == scenario.path
+    words = ["spillway-lab", "run", scenario.name if is_incident else scenario.path.name]
+    played = [result.variant for result in report.results]
+    if len(played) < len(scenario.variants):
+        words += [word for variant in played for word in ("--variant", variant.name)]
+    if all(variant.seed == scenario.shared.get("seed") for variant in played):
+        words += ["--seed", str(scenario.shared["seed"])]
+    return shlex.join(words + ["--simulate"] * report.simulated)
 
 
 def _columns(count: int) -> str:

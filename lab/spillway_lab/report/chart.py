@@ -114,12 +114,12 @@ def add_chart(figure: Element, chart: Chart, description: str) -> None:
     if is_crowded:
         labels = _place(chart, [str(number + 1) for number in range(len(chart.markers))])
     below = _TICKS + _ROW * bool(chart.x.title)
+    height = below + chart.height + _TOP + _ROW * _rows(labels)
     with matplotlib.rc_context(_STYLE):
-        picture = _draw(chart, labels, below)
+        picture = _draw(chart, labels, below, height)
     frame = add(figure, "div", css="chart")
     source = f"data:image/svg+xml;base64,{base64.b64encode(picture).decode()}"
     add(frame, "img", src=source, alt=description)
-    height = below + chart.height + _TOP + _ROW * _rows(labels)
     inset = (1 - (below + chart.height) / height, _RIGHT / _WIDTH, below / height, _LEFT / _WIDTH)
     style = f"inset: {' '.join(f'{share:.2%}' for share in inset)}"
     _add_strips(add(frame, "div", css="readings", style=style), chart)
@@ -156,8 +156,7 @@ def _rows(labels: Sequence[_Label]) -> int:
     return max((label.row + 1 for label in labels), default=0)
 
 
-def _draw(chart: Chart, labels: Sequence[_Label], below: float) -> bytes:
-    height = below + chart.height + _TOP + _ROW * _rows(labels)
+def _draw(chart: Chart, labels: Sequence[_Label], below: float, height: float) -> bytes:
     figure = Figure(figsize=(_WIDTH, height))
     across = 1 - (_LEFT + _RIGHT) / _WIDTH
     axes = figure.add_axes((_LEFT / _WIDTH, below / height, across, chart.height / height))

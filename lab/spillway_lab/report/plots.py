@@ -24,7 +24,7 @@ _TITLES = {
     "latencySeconds": "Latency of successes, by when they were due",
     "running": "Tasks running",
     "queued": "Tasks queued",
-    "limit": "Adaptive limit",
+    "limit": "Limit on permits",
     "overflowSoFar": "Tasks dropped or run elsewhere, so far",
     "connectionsInUse": "Connections in use",
     "connectionWaiters": "Threads waiting for a connection",

@@ -55,7 +55,7 @@ def _numbers(series: Series) -> Points:
 
 
 def _gauges(result: Result, group: str) -> dict[str, Points]:
-    """Without those that are never a number, as `limit` is for a dispatcher that does not adapt."""
+    """Without those that are never a number, as `limit` is for a dispatcher without permits."""
     outlines = result.states.outlines(GAUGES[group])
     gauges = {str(name): _numbers(series) for name, series in outlines.items()}
     return {name: each for name, each in gauges.items() if any(v is not None for _, v in each)}
