@@ -101,6 +101,26 @@ class Page:
         """Into whatever has the focus."""
         webdriver.ActionChains(self.driver).send_keys(*keys).perform()
 
+    def hold_requests(self, method):
+        """The page's requests of this method wait, with no time limit, for `release_requests`."""
+        self.driver.execute_script("""
+            const send = window.fetch;
+            const latch = new Promise(resolve => window.releaseRequests = resolve);
+            window.fetch = async (url, options) => {
+                if (options.method !== arguments[0]) return send(url, options);
+                await latch;
+                return send(url, {...options, signal: null});
+            };""", method)
+
+    def release_requests(self):
+        self.evaluate("releaseRequests()")
+
+    def click_again(self, selector):
+        """The second half of a double click, however long ago the first was."""
+        self.evaluate("""arguments[0].dispatchEvent(
+            new MouseEvent('click', {detail: 2, bubbles: true, cancelable: true}))""",
+                      self.find(selector))
+
     def choose(self, selector, value):
         self.evaluate("[...arguments[0].options].find(each => each.value === arguments[1])",
                       self.find(selector), value).click()

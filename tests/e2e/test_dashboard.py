@@ -73,7 +73,7 @@ def test_overfilling_shows_where_the_overflow_goes(serve, visit):
     page.see(ABORT, "Full", "Threads 2 of 2", "Queue 1 of 1", "Overflow 1 rejected")
     assert (page.count(f"{ABORT} .running .used"), page.count(f"{ABORT} .waiting .used")) == (2, 1)
     page.see(NEWEST, "3 × open", "1 × 503 queue-full")
-    page.see(SENTENCE, "Dispatcher lab-abort is the bottleneck: 1 task waits for its 2 threads")
+    page.see(SENTENCE, "Dispatcher lab-abort is the bottleneck: 1 task waits for its 2 busy threads")
     page.see("#release", "Release 3 held")
     page.find("#release").click()
     page.see("#activity", "released 3", "3 × 200 ran")
@@ -112,6 +112,9 @@ def test_a_burst_fills_200_threads_on_10_connections_and_the_tally_is_true(serve
     page.find("#stop").click()
     page.see("#activity", "stopped 1 load", "Stopped: 300 requests", "220 × cancelled")
     node.wait_for_dispatcher("web", submitted=300, rejected=80, cancelled=220, wasted=0)
+    page.see("#way-stops", "disconnected")
+    page.driver.refresh()  # The panel then covers all of the route's requests.
+    page.see("#way-stops", "27% errors 73% disconnected")
 
 
 def test_a_slow_dependency_fills_the_threads_and_a_bulkhead_empties_them(serve, visit):
@@ -129,12 +132,74 @@ def test_a_slow_dependency_fills_the_threads_and_a_bulkhead_empties_them(serve, 
         ("50/s", False), ("75/s", True)]
 
     page.retune("Slow pay", latency="2s")
-    page.see(SENTENCE, "Dependency pay is the bottleneck: it holds 30 of web’s 30 threads")
+    page.see(SENTENCE, "Dependency pay is the bottleneck: it holds 30 of web’s 30 busy threads")
     page.retune("Bulkhead for pay")
     page.see(row("web"), "Threads 10 of 30")
     page.see(row("pay"), "Calls 10 of 10", "Refused at once")
-    page.see(SENTENCE, "Dependency pay", "no connection to the dependency came free")
+    page.see(SENTENCE, "Dependency pay", "most recently because no connection to the dependency")
     page.see("#activity", "× 503 dependency-busy", "in dependencies")
+
+
+def test_each_target_has_one_rate_and_stop_ends_all_that_came_before_it(serve, visit):
+    node = serve({"routes": {"/a": {}, "/b": {}}})
+    page = visit(node)
+    page.choose("#way-route", "/health")
+
+    def running():
+        return [(load["route"], load["rate"]) for load in loads(node) if load["running"]]
+
+    page.submit("#send", target="/a", rate="1", burst="")
+    page.see(NEWEST, "1 a second to /a", "Running")
+    page.submit("#send", target="/b")
+    page.see(NEWEST, "1 a second to /b", "Running")
+    page.choose("#send [name=target]", "/a")
+    page.find("#send [name=slider]").send_keys(Keys.RIGHT)
+    page.see(NEWEST, "Stop load 1", "stopped 1 load")
+    assert running() == [("/b", "1/s"), ("/a", "2/s")]
+    assert page.value("#way-route") == "/health"
+
+    page.evaluate("[...Array(20)].forEach(() => arguments[0].click())", page.find("#release"))
+    wait_until(lambda: page.text("#activity").count("released 0") == 20, "twenty more entries")
+    page.see("#activity", "1 a second to /b", "2 a second to /a")
+    assert page.count("#activity li") == 22
+
+    page.hold_requests("POST")
+    page.find("#send [name=slider]").send_keys(Keys.RIGHT * 3)
+    page.see(NEWEST, "5 a second to /a", "Waiting for the reply")
+    page.find("#stop").click()
+    page.find("#send [name=slider]").send_keys(Keys.RIGHT)
+    page.release_requests()
+    page.burst(3, rate="")  # It takes its turn after all of those.
+    page.see(NEWEST, "3 × 200")
+    assert running() == []
+    assert [load["rate"] for load in loads(node)] == ["1/s", "1/s", "2/s", "5/s", None]
+
+    page.click_again("#send-burst")
+    page.click_again('[aria-label="Hold one request on lab-abort"]')
+    page.burst(1, target="/dispatch/lab-abort", sleep="200mss")
+    page.see(NEWEST, "400 bad-request", "sleep: '200mss' is not valid")
+    assert len(loads(node)) == 5
+
+
+def test_the_bottleneck_counts_only_threads_that_are_busy_and_its_own(serve, visit):
+    node = serve({
+        "dispatchers": {"web": {"threads": 2, "maxThreads": 50, "queue": 9},
+                        "batch": {"threads": 5, "queue": 0}},
+        "dependencies": {"pay": {"latency": "25s", "timeout": "30s"}},
+        "routes": {"/buy": {"dispatcher": "web", "work": [{"sleep": "25s"}, {"request": "pay"}]},
+                   "/bill": {"dispatcher": "batch", "work": [{"request": "pay"}]}},
+    })
+    page = visit(node)
+    page.burst(5, target="/bill")
+    page.see(SENTENCE, "Dependency pay is the bottleneck: it holds 5 of batch’s 5 busy threads")
+    page.burst(3, target="/buy")
+    page.see(SENTENCE, "Dispatcher web is the bottleneck: 1 task waits for its 2 busy threads")
+    page.choose("#way-route", "/bill")
+    page.see(SENTENCE, "Dependency pay is the bottleneck: it holds 5 threads across the node")
+    page.choose("#way-route", "/buy")
+    page.find("#stop").click()
+    page.see("#way-stops", "/buy", "100% disconnected")
+    assert "errors" not in page.text("#way-stops")
 
 
 def test_the_way_of_requests_from_elsewhere_has_their_percentiles_and_waits(serve, visit):
@@ -286,7 +351,8 @@ def test_retuning_sends_what_changed_and_shows_a_refusal(serve, visit):
     assert page.count("[aria-invalid=true]") == page.count("[name=threads][aria-invalid=true]") == 1
     page.submit("#retune", threads=" 4 ", policy="fallback", fallback="default-dispatcher")
     page.see(ABORT, "Threads 0 of 4", "Goes to default-dispatcher")
-    page.see(NEWEST, """-d '{"threads":4,"maxThreads":4,"policy":"fallback","fallback":"default-""")
+    page.see(NEWEST, "--data-raw",
+             """'{"threads":4,"maxThreads":4,"policy":"fallback","fallback":"default-""")
     assert page.text("#retune") == ""
 
     page.press("Retune lab-abort")
@@ -330,7 +396,7 @@ def test_after_an_apply_that_timed_out_the_old_value_is_sent(serve, visit):
     finally:
         node.send_signal(signal.SIGCONT)
     page.submit("#retune", queue="1")
-    page.see(NEWEST, "applied", """-d '{"queue":1}'""")
+    page.see(NEWEST, "applied", """--data-raw '{"queue":1}'""")
 
 
 def test_probes_are_run_from_the_description_and_open_with_a_sentence(serve, visit, postgres):
@@ -411,15 +477,32 @@ def test_prod_asks_for_the_token_and_never_shows_it(serve, visit):
     page.see(NEWEST, "released 1")
     assert held[0].reply().status == 200
 
+    page.submit("#send", rate="1", target="/dispatch/lab-abort", sleep="")
+    page.see(NEWEST, "Running")
     page.press("Retune lab-abort")
     page.fill("#retune", queue="6")
-    node.stop()
+    node.kill()  # A drain would end the load first.
     node.env["SPILLWAY_ADMIN_TOKEN"] = "changed"
     node.start()
+    page.see(NEWEST, "Last seen", "no longer has the right")
+    assert page.text("#stop") == "Stop"
     page.submit("#retune")
     page.see("#token", "needs the admin token")
     page.type("changed", Keys.ENTER)
     page.see(ABORT, "Queue 0 of 6")
+
+    node = serve()
+    page = visit(node)
+    page.hold_requests("POST")
+    page.find("#release").click()
+    page.see(NEWEST, "Waiting for the reply")
+    node.stop()
+    node.mode, node.env["SPILLWAY_ADMIN_TOKEN"] = "prod", token
+    node.start()
+    page.release_requests()
+    page.see("#token", "needs the admin token")
+    page.type(token, Keys.ENTER)
+    page.see(NEWEST, "released 0", "$SPILLWAY_ADMIN_TOKEN")
 
     visit(serve(mode="prod")).see("#notices", "has no SPILLWAY_ADMIN_TOKEN")
 
@@ -470,6 +553,15 @@ def test_behind_a_balancer_it_keeps_to_one_node_and_says_so(serve, visit):
             assert page.value("#retune [name=queue]") == queues[shown]
             page.find("#retune-cancel").click()
             page.press("Retune lab-abort")
+        page.see("#retune", f"the settings of {shown}")
+        page.find("#retune-cancel").click()
+
+        page.submit("#send")
+        page.see(NEWEST, "Not sent", "Several nodes answer")
+        for node in nodes:
+            assert node.get("/admin/load", {"Authorization": "Bearer s3cret"}).json()["loads"] == []
+        nodes[list(queues).index(shown)].stop()
+        page.see("#notices", f"Only other nodes than {shown} are answering")
 
 
 def test_the_keyboard_is_enough(serve, visit):

@@ -1,7 +1,7 @@
 // What every change to the server has in common: the token, and an entry under Activity.
 
-import {addEntry, showProblem, showSuccess} from './activity.js';
-import {refresh, shownNode, shownState} from './monitor.js';
+import {addEntry, showProblem, showSuccess, updateCommand} from './activity.js';
+import {describeSilence, hearFrom, refresh, shownNode, shownState} from './monitor.js';
 import {ask} from './server.js';
 import {askForToken} from './token.js';
 
@@ -21,7 +21,7 @@ export async function mayWrite() {
 export async function readResource(title, section, name) {
   const state = shownState() && await refresh();
   if (state && state[section][name]) return state[section][name];
-  const detail = state ? `a reload has removed ${name}` : 'the server did not answer';
+  const detail = state ? `a reload has removed ${name}` : describeSilence();
   showProblem(addEntry(title), {status: state ? 404 : 0, body: {detail}});
   return null;
 }
@@ -37,7 +37,11 @@ export async function perform(title, call, summarize) {
   const write = {...call, admin: true};
   const result = addEntry(title, write);
   let reply = await ask(write);
-  if (reply.status === 401 && await askForToken()) reply = await ask(write);
+  if (reply.status === 401 && await askForToken()) {
+    updateCommand(result, write);
+    reply = await ask(write);
+  }
+  if (reply.node) hearFrom(reply.node);
   if (reply.status === 200) {
     const elsewhere = reply.node === shownNode() ? '' : ` on ${reply.node}, not the node shown`;
     showSuccess(result, summarize(reply.body) + elsewhere);

@@ -1,7 +1,7 @@
 // The list of what was done, newest first: what came of each action, and its curl command.
 
 import {curlCommand} from './curl.js';
-import {badge, button, byId, element} from './dom.js';
+import {badge, button, byId, element, setText} from './dom.js';
 
 const MOST_ENTRIES = 20;
 
@@ -31,8 +31,20 @@ export function addEntry(title, call) {
     element('h3', {}, title, element('time', {}, new Date().toLocaleTimeString('en-GB'))),
     result,
     ...call ? [commandBox(title, curlCommand(call))] : []));
-  if (list.children.length > MOST_ENTRIES) list.lastChild.remove();
+  // The tally of a running load stays, however old it is.
+  Array.from(list.children).slice(MOST_ENTRIES)
+    .filter(entry => !entry.querySelector('[aria-busy=true]')).forEach(entry => entry.remove());
   return result;
+}
+
+/** @param {HTMLElement} result of the entry @param {import('./server.js').Call} call */
+export function updateCommand(result, call) {
+  setText(result.parentElement.querySelector('.command code'), curlCommand(call));
+}
+
+/** @param {HTMLElement} result @param {string} why */
+export function showNotSent(result, why) {
+  result.replaceChildren(element('p', {}, badge('cancelled', 'Not sent'), ' ', why));
 }
 
 /** @param {HTMLElement} result @param {string} summary */

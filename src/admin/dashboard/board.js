@@ -13,7 +13,7 @@ import {formatCount} from './words.js';
 /** Under overload a place is free for an instant after each task, so "full" alone would flicker. */
 const AFTERGLOW_MS = 2000;
 
-/** @type {WeakMap<Element, {total: number, grewAt: number}>} */
+/** @type {WeakMap<Element, {total: number, seenAt: number}>} */
 const overflows = new WeakMap();
 
 /** @param {string} name */
@@ -65,12 +65,15 @@ function createRow(section, name) {
     element('div', {class: 'stages'}, stage(), stage(), stage()));
 }
 
-/** @param {Element} box @param {number} total */
-function grewLately(box, total = 0) {
-  const last = overflows.get(box) || {total, grewAt: -Infinity};
-  const grewAt = total > last.total ? performance.now() : last.grewAt;
-  overflows.set(box, {total, grewAt});
-  return performance.now() - grewAt < AFTERGLOW_MS;
+/**
+ * No total counts the senders that were blocked, so those that are there now count as well.
+ * @param {Element} box @param {import('./views.js').Stage} stage
+ */
+function overflowedLately(box, {total = 0, lit, used}) {
+  const last = overflows.get(box) || {total, seenAt: -Infinity};
+  const seenAt = total > last.total || lit && used > 0 ? performance.now() : last.seenAt;
+  overflows.set(box, {total, seenAt});
+  return performance.now() - seenAt < AFTERGLOW_MS;
 }
 
 /** @param {any} row @param {import('./views.js').View} view */
@@ -81,7 +84,7 @@ function drawRow(row, {badges, stages, totals}) {
   stages.forEach((stage, index) => {
     const box = row.querySelector('.stages').children[index];
     const [line, gauge, note] = box.children;
-    box.className = `stage ${stage.tone}${grewLately(box, stage.total) || stage.lit ? ' lit' : ''}`;
+    box.className = `stage ${stage.tone}${overflowedLately(box, stage) || stage.lit ? ' lit' : ''}`;
     setText(line.firstChild, stage.title);
     setText(line.lastChild, stage.figure);
     drawGauge(gauge, stage);

@@ -6,13 +6,14 @@ import {capitalized, counted, formatCount, formatTime, listed, sum} from './word
 
 /**
  * @typedef {import('./period.js').Period} Period
- * @typedef {Period['way'][number] & {now: import('./server.js').Resource}} Stop
+ * @typedef {import('./server.js').Resource} Resource
+ * @typedef {Period['way'][number] & {now: Resource}} Stop
  */
 
 /** A mean wait counts from this long, and from this share of the time that it is part of. */
 const NOTABLE_MS = 2;
 const NOTABLE_SHARE = 0.25;
-/** Failures count from this share of the replies. */
+/** Failures count from this share of the requests that ended. */
 const NOTABLE_FAILURES = 0.01;
 
 /** @param {Stop} stop */
@@ -22,22 +23,34 @@ const nameOf = ({section, name}) => `${KINDS[section].noun} ${name}`;
 const waitersAt = ({section, now}) =>
   section === 'dispatchers' ? now.queued + now.blocked : now.waiters;
 
-/** The threads that are held there. A dependency holds its callers too. @param {Stop} stop */
+/** The node's threads that are held there. A dependency holds callers too. @param {Stop} stop */
 const heldAt = stop => waitersAt(stop) + (stop.section === 'dependencies' ? stop.now.active : 0);
 
+/** A task that runs on its caller has a thread of another dispatcher. @param {Resource} ledger */
+const busyThreads = ({running, onCaller}) => running - onCaller;
+
 /** @param {Stop} stop @param {Period} period */
-const isFailing = ({failures}, {succeeded, unsuccessful}) =>
-  failures > 0 && failures >= NOTABLE_FAILURES * (succeeded + unsuccessful);
+const isFailing = ({failures}, {ended}) => failures > 0 && failures >= NOTABLE_FAILURES * ended;
 
 /** @param {number} ms @param {number} whole */
 const isNotable = (ms, whole) => ms >= NOTABLE_MS && ms >= NOTABLE_SHARE * whole;
 
 /**
+ * The busy threads of the dispatchers that are not on the way. A resource counts the threads of the
+ * whole node, so this many of those that it holds may have nothing to do with the route.
+ * @param {Stop[]} way @param {Record<string, Resource>} dispatchers
+ */
+function countStrangers(way, dispatchers) {
+  const own = way.filter(({section}) => section === 'dispatchers');
+  return sum(Object.values(dispatchers).map(busyThreads)) - sum(own.map(({now}) => now.running));
+}
+
+/**
  * A dispatcher fills up because of whatever holds its threads, so a later stop is blamed first.
  * Times are known only for requests that have ended, so the threads held now count as well.
- * @param {Stop[]} way @param {Period} period @returns {Stop | undefined}
+ * @param {Stop[]} way @param {Period} period @param {number} strangers @returns {Stop | undefined}
  */
-function findBottleneck([dispatcher, ...later], period) {
+function findBottleneck([dispatcher, ...later], period, strangers) {
   const threadMs = period.workMs + sum(later.map(stop => stop.ms));
   const {running, settings, limit, onCaller} = dispatcher.now;
   const hasOpen = period.open > 0;
@@ -48,7 +61,8 @@ function findBottleneck([dispatcher, ...later], period) {
 
   /** @param {Stop} stop */
   const weight = stop => {
-    const held = hasOpen ? heldAt(stop) / Math.max(running, 1) : 0;
+    const surelyHeld = Math.min(heldAt(stop) - strangers, running);
+    const held = hasOpen ? surelyHeld / Math.max(running, 1) : 0;
     const time = isNotable(stop.ms, threadMs) ? stop.ms / threadMs : 0;
     // A call takes time even when all is well. It is a bottleneck once something runs short.
     const isWait = stop.section !== 'dependencies' || isShort || isCrowded ||
@@ -60,34 +74,39 @@ function findBottleneck([dispatcher, ...later], period) {
   return worst || (isShort ? dispatcher : undefined);
 }
 
-/** @param {Stop} stop @param {Stop} dispatcher */
-function describeNow(stop, dispatcher) {
+/** @param {Stop} stop @param {Stop} dispatcher @param {Record<string, Resource>} dispatchers */
+function describeNow(stop, dispatcher, dispatchers) {
   const {section, now} = stop;
   const waiters = waitersAt(stop);
   if (section === 'dependencies') {
-    const threads = dispatcher.now.settings.maxThreads;
-    return heldAt(stop) > 0 && `it holds ${formatCount(heldAt(stop))} ` +
-      (heldAt(stop) > threads ? 'threads'
-        : `of ${dispatcher.name}’s ${counted(threads, 'thread')}`);
+    const held = heldAt(stop);
+    const busy = busyThreads(dispatcher.now);
+    const areAllOwn = held <= busy && countStrangers([dispatcher], dispatchers) <= 0;
+    return held > 0 && (areAllOwn
+      ? `it holds ${formatCount(held)} of ${dispatcher.name}’s ${counted(busy, 'busy thread')}`
+      : `it holds ${counted(held, 'thread')} across the node`);
   }
   if (waiters === 0) return '';
   if (section === 'dispatchers') {
     return `${counted(waiters, 'task waits', 'tasks wait')} for its ` +
-      counted(now.settings.maxThreads, 'thread');
+      counted(busyThreads(now), 'busy thread');
   }
   const leaked = now.leaked ? ` (${formatCount(now.leaked)} leaked)` : '';
   const what = section === 'pools' ? `its ${counted(now.settings.size, 'connection')}` : 'it';
   return `${counted(waiters, 'thread waits', 'threads wait')} for ${what}${leaked}`;
 }
 
-/** @param {Stop} stop @param {Stop} dispatcher @param {Period} period */
-function describeBottleneck(stop, dispatcher, {isLive, open}) {
+/**
+ * @param {Stop} stop @param {Stop} dispatcher @param {Period} period
+ * @param {Record<string, Resource>} dispatchers
+ */
+function describeBottleneck(stop, dispatcher, {isLive, open}, dispatchers) {
   const facts = listed([
-    open > 0 && describeNow(stop, dispatcher),
+    open > 0 && describeNow(stop, dispatcher, dispatchers),
     stop.ms >= NOTABLE_MS && `finished requests waited ${formatTime(stop.ms)} there`,
   ]);
-  const failures = stop.failures > 0
-    ? ` ${counted(stop.failures, 'request')} failed there: ${meaningOf(stop.lastFailure)}.` : '';
+  const failures = stop.failures <= 0 ? '' : ` ${counted(stop.failures, 'request')} failed ` +
+    `there, most recently because ${meaningOf(stop.lastFailure)}.`;
   return `${capitalized(nameOf(stop))} ${isLive ? 'is' : 'was'} the bottleneck` +
     `${facts && ': '}${facts}.${failures}`;
 }
@@ -107,11 +126,15 @@ function describeFlow([dispatcher, ...later], {timed, workMs, open}) {
     `is spent ${longest.where}.`;
 }
 
-/** @param {Stop[]} way @param {Period} period @returns {{at?: Stop, sentence: string}} */
-export function judge(way, period) {
+/**
+ * @param {Stop[]} way @param {Period} period @param {Record<string, Resource>} dispatchers
+ * @returns {{at?: Stop, sentence: string}}
+ */
+export function judge(way, period, dispatchers) {
   if (!period.isLive && period.requests === 0) {
     return {sentence: 'No request has come this way yet. Send some, from this page or with curl.'};
   }
-  const at = findBottleneck(way, period);
-  return {at, sentence: at ? describeBottleneck(at, way[0], period) : describeFlow(way, period)};
+  const at = findBottleneck(way, period, Math.max(0, countStrangers(way, dispatchers)));
+  if (!at) return {sentence: describeFlow(way, period)};
+  return {at, sentence: describeBottleneck(at, way[0], period, dispatchers)};
 }

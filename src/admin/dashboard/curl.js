@@ -12,6 +12,6 @@ export function curlCommand({method, path, body, admin}) {
     method && `-X ${method}`,
     quote(urlOf(path)),
     admin && hasToken() && '-H "Authorization: Bearer $SPILLWAY_ADMIN_TOKEN"',
-    body && `-d ${quote(body)}`,
+    body && `--data-raw ${quote(body)}`,
   ].filter(Boolean).join(' ');
 }

@@ -39,17 +39,27 @@ export function onSubmit(form, act) {
   });
 }
 
+/** @param {MouseEvent} click */
+function dropIfRepeated(click) {
+  if (click.detail < 2) return;
+  click.preventDefault();
+  click.stopPropagation();
+}
+
+/** The server often answers between the halves of a double click, and a button would act twice. */
+export function ignoreDoubleClicks() {
+  document.addEventListener('click', (/** @type {any} */ click) => {
+    if (click.target.closest('button')) dropIfRepeated(click);
+  }, {capture: true});
+}
+
 /**
  * Closes it, and keeps the second half of a double click from what lay beneath.
  * @param {HTMLDialogElement} dialog
  */
 export function closeDialog(dialog) {
   dialog.close();
-  document.addEventListener('click', event => {
-    if (event.detail < 2) return;
-    event.preventDefault();
-    event.stopPropagation();
-  }, {capture: true, once: true});
+  document.addEventListener('click', dropIfRepeated, {capture: true, once: true});
 }
 
 /** @param {string} tone the class that colours it @param {string} text */

@@ -3,10 +3,10 @@
 import {configuredRoutes, loadApi} from './api.js';
 import {drawBoard, sortDispatchers} from './board.js';
 import {drawCharts} from './charts.js';
-import {byId, setOptions, setText} from './dom.js';
+import {byId, ignoreDoubleClicks, setOptions, setText} from './dom.js';
 import {record, recordSilence} from './history.js';
 import {followLoads, release, stopLoads} from './loads.js';
-import {watch} from './monitor.js';
+import {hasSeveralNodes, watch} from './monitor.js';
 import {forgetReadings} from './period.js';
 import {offerProbes, setUpProbes} from './probes.js';
 import {setUpRetune} from './retune.js';
@@ -45,8 +45,8 @@ function showStatus(status) {
   byId('gone').hidden = status !== 'Gone';
 }
 
-/** @param {State} state @param {boolean} severalNodes */
-async function onState(state, severalNodes) {
+/** @param {State} state */
+async function onState(state) {
   lastHeard = new Date();
   record(state, performance.now());
   if (described !== versionOf(state)) {
@@ -58,7 +58,7 @@ async function onState(state, severalNodes) {
   setText(byId('node'), `${state.node} · ${state.mode}`);
   setText(byId('release'), state.held ? `Release ${formatCount(state.held)} held` : 'Release');
   byId('release').classList.toggle('primary', state.held > 0);
-  byId('several-nodes').hidden = !severalNodes;
+  byId('several-nodes').hidden = !hasSeveralNodes();
   byId('read-only').hidden = state.adminWrites !== 'disabled';
 
   drawBoard(state);
@@ -74,16 +74,20 @@ function onSilence({status, body}) {
   forgetReadings();
   const age = lastHeard ? ` The figures are from ${lastHeard.toLocaleTimeString('en-GB')}.` : '';
   const cause = status ? ` (${status}: ${body.detail})` : '';
-  setText(byId('gone'), `The server is not answering${cause}.${age} Still trying.`);
+  setText(byId('gone'), body.missedNode
+    ? `Only other nodes than ${body.missedNode} are answering.${age} The page will move to one ` +
+      'of them if that lasts.'
+    : `The server is not answering${cause}.${age} Still trying.`);
   showStatus('Gone');
 }
 
+ignoreDoubleClicks();
 setUpWay();
 setUpSend();
 setUpProbes();
 setUpRetune();
 setUpToken();
-byId('stop').addEventListener('click', () => stopLoads());
+byId('stop').addEventListener('click', stopLoads);
 byId('release').addEventListener('click', release);
 byId('scope').addEventListener('change', drawCharts);
 watch({onState, onSilence});

@@ -7,7 +7,7 @@ import {ask} from './server.js';
  * @typedef {import('./server.js').Reply} Reply
  *
  * @typedef {object} Observer
- * @property {(state: State, severalNodes: boolean) => Promise<void>} onState
+ * @property {(state: State) => Promise<void>} onState
  * @property {(reply: Reply) => void} onSilence
  */
 
@@ -33,8 +33,14 @@ export const shownNode = () => nodes.keys().next().value;
 /** Null while the server is not answering. */
 export const shownState = () => lastState;
 
+export const hasSeveralNodes = () => nodes.size > 1;
+
+/** Says why there is no state. */
+export const describeSilence = () =>
+  `${hasSeveralNodes() ? 'the node shown' : 'the server'} did not answer`;
+
 /** @param {string} node */
-function hearFrom(node) {
+export function hearFrom(node) {
   const now = performance.now();
   nodes.set(node, now);
   for (const [other, seenAt] of nodes) {
@@ -43,7 +49,8 @@ function hearFrom(node) {
 }
 
 /**
- * For reading only, because it asks again when another node answers.
+ * For reading only, because it asks again when another node answers. If only others do, the reply
+ * has status 0, and its body names the `missedNode`.
  * @param {import('./server.js').Call} call @returns {Promise<Reply>}
  */
 export async function askShownNode(call) {
@@ -53,14 +60,14 @@ export async function askShownNode(call) {
     hearFrom(reply.node);
     if (reply.node === shownNode()) return reply;
   }
-  return {status: 0, body: {detail: 'only other nodes answered'}};
+  return {status: 0, body: {missedNode: shownNode()}};
 }
 
 async function poll() {
   pollIsWaiting = false;
   const reply = await askShownNode({path: '/admin/state', admin: true});
   lastState = reply.status === 200 && reply.body.dispatchers ? reply.body : null;
-  if (lastState) await observer.onState(lastState, nodes.size > 1);
+  if (lastState) await observer.onState(lastState);
   else observer.onSilence(reply);
   return lastState;
 }

@@ -4,16 +4,17 @@ import {sum} from './words.js';
 
 /**
  * @typedef {import('./server.js').RouteTotals} RouteTotals
- * @typedef {{at: number, totals: RouteTotals}} Reading
+ * @typedef {{node: string, at: number, totals: RouteTotals}} Reading
  *
  * @typedef {object} Period
  * @property {boolean} isLive if not, the route is idle, and this is all of its last traffic
  * @property {number | null} rate requests a second, if it is live
  * @property {number} requests
  * @property {number} open
- * @property {number} succeeded
+ * @property {number} ended
  * @property {number} degraded
- * @property {number} unsuccessful
+ * @property {number} errors
+ * @property {number} disconnected their clients left before the reply, as a stopped load's do
  * @property {number} timed
  * @property {number | null} p50
  * @property {number | null} p99
@@ -52,12 +53,15 @@ function difference(now, before) {
   const counted = new Map(before ? before.latency : []);
   /** @type {[number, number][]} */
   const latency = now.latency.map(([bound, count]) => [bound, count - (counted.get(bound) || 0)]);
+  const unsuccessful = grown(totals => sum(Object.values(totals.reasons)));
+  const disconnected = grown(totals => totals.reasons.disconnect || 0);
   return {
     requests: grown(totals => totals.requests),
     open: now.open,
-    succeeded: grown(totals => totals.succeeded),
+    ended: grown(totals => totals.succeeded) + unsuccessful,
     degraded: grown(totals => totals.degraded),
-    unsuccessful: grown(totals => sum(Object.values(totals.reasons))),
+    errors: unsuccessful - disconnected,
+    disconnected,
     timed,
     p50: percentile(latency, 0.5),
     p99: percentile(latency, 0.99),
@@ -70,18 +74,23 @@ function difference(now, before) {
   };
 }
 
-/** @param {RouteTotals} totals @param {number} at on a steady clock @returns {Period} */
-export function addReading(totals, at) {
-  const last = readings[readings.length - 1];
-  if (last && (last.totals.path !== totals.path || last.totals.requests > totals.requests)) {
-    forgetReadings();
-  }
-  readings.push({at, totals});
+/** Whether the two can be subtracted. @param {Reading} last @param {Reading} next */
+const continues = (last, {node, totals}) =>
+  node === last.node && totals.path === last.totals.path && totals.requests >= last.totals.requests;
+
+/**
+ * @param {string} node @param {RouteTotals} totals @param {number} at on a steady clock
+ * @returns {Period}
+ */
+export function addReading(node, totals, at) {
+  const reading = {node, at, totals};
+  if (readings.length > 0 && !continues(readings[readings.length - 1], reading)) forgetReadings();
+  readings.push(reading);
   while (readings.length > 2 && at - readings[1].at >= WINDOW_MS) readings.shift();
 
   const [oldest] = readings;
   const recent = difference(totals, oldest.totals);
-  const isLive = recent.requests + recent.open + recent.succeeded + recent.unsuccessful > 0;
+  const isLive = recent.requests + recent.open + recent.ended > 0;
   if (isLive && !wasLive && readings.length > 1) {
     // The quiet time before the traffic is left out, so that it does not lower the rate.
     readings = readings.slice(-2);

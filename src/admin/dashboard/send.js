@@ -1,7 +1,7 @@
 // The form that sends a rate or a burst to a route or a dispatcher.
 
 import {byId, onSubmit, setOptions} from './dom.js';
-import {dispatchOrder, isRunning, startLoad, stopLoads} from './loads.js';
+import {changeRate, dispatchOrder, startBurst, startRate, stopLoads} from './loads.js';
 
 /** The slider's stops, in requests a second. Any other rate can be typed. */
 const RATES = [1, 2, 5, 10, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000, 5000];
@@ -9,8 +9,6 @@ const DISPATCH = '/dispatch/';
 
 const form = byId('send');
 const {target, work, hold, slider, rate, duration, burst} = form.elements;
-/** The rate that this form last started. @type {{target: string, started: any}} */
-const steady = {target: '', started: null};
 
 const isDispatcher = () => target.value.startsWith(DISPATCH);
 
@@ -27,25 +25,21 @@ function orderForTarget() {
 
 const targetName = () => target.value.replace(/^\/dispatch\//, '');
 
-const isSteady = () => isRunning(steady.started) && steady.target === target.value;
+/** The form has two actions, and each checks only its own fields. @param {any[]} fields */
+const areValid = (...fields) => fields.every(field => field.reportValidity());
 
-/** Takes the place of the rate that is running on the same target, once it has itself begun. */
-async function sendRate() {
-  const replaced = isSteady() && steady.started.load.id;
-  const chosen = target.value;
-  const started = await startLoad(`${rate.value} a second to ${targetName()}`, chosen,
+/** @param {typeof startRate} send */
+async function sendRate(send) {
+  if (!areValid(rate, duration)) return;
+  await send(`${rate.value} a second to ${targetName()}`, target.value,
     {...orderForTarget(), rate: `${rate.value}/s`, duration: duration.value.trim()});
-  if (!started) return;
-  Object.assign(steady, {target: chosen, started});
-  if (replaced) await stopLoads(replaced);
 }
 
-const sendBurst = () => startLoad(`A burst of ${burst.value} to ${targetName()}`, target.value,
-  {...orderForTarget(), burst: burst.valueAsNumber});
-
-/** Rates are sent in turn, so that each knows the one that it replaces. */
-let lastRate = Promise.resolve();
-const queueRate = () => (lastRate = lastRate.then(sendRate));
+async function sendBurst() {
+  if (!areValid(burst)) return;
+  await startBurst(`A burst of ${burst.value} to ${targetName()}`, target.value,
+    {...orderForTarget(), burst: burst.valueAsNumber});
+}
 
 function moveSlider() {
   const next = RATES.findIndex(stop => stop >= rate.valueAsNumber);
@@ -71,7 +65,7 @@ export function setUpSend() {
     rate.value = RATES[slider.value];
     moveSlider();
   });
-  slider.addEventListener('change', () => isSteady() && queueRate());
+  slider.addEventListener('change', () => sendRate(changeRate));
   target.addEventListener('change', offerWork);
   burst.addEventListener('keydown', (/** @type {KeyboardEvent} */ event) => {
     // Enter would otherwise press the form's first button, which starts the rate.
@@ -79,6 +73,6 @@ export function setUpSend() {
     event.preventDefault();
     byId('send-burst').click();
   });
-  onSubmit(form, pressed => pressed === byId('send-burst') ? sendBurst() : queueRate());
-  byId('send-stop').addEventListener('click', () => stopLoads());
+  onSubmit(form, pressed => pressed === byId('send-burst') ? sendBurst() : sendRate(startRate));
+  byId('send-stop').addEventListener('click', stopLoads);
 }

@@ -1,8 +1,9 @@
 // The dialog that asks for the admin token. It opens over whatever needed it, which then goes on.
 
 import {byId, closeDialog, onSubmit, setText} from './dom.js';
-import {refresh} from './monitor.js';
+import {describeSilence, refresh} from './monitor.js';
 import {setToken} from './server.js';
+import {capitalized} from './words.js';
 
 const dialog = byId('token');
 const form = dialog.querySelector('form');
@@ -27,7 +28,8 @@ async function tryToken() {
   if (wasAccepted) {
     closeDialog(dialog);
   } else {
-    setText(byId('token-error'), state ? 'That is not the token.' : 'The server did not answer.');
+    const problem = state ? 'that is not the token' : describeSilence();
+    setText(byId('token-error'), `${capitalized(problem)}.`);
     byId('token-value').select();
   }
 }

@@ -2,7 +2,7 @@
 
 import {meaningOf} from './api.js';
 import {OUTCOMES} from './history.js';
-import {counted, formatCount} from './words.js';
+import {counted, formatCount, formatShare} from './words.js';
 
 /**
  * @typedef {import('./server.js').Resource} Resource
@@ -52,7 +52,8 @@ function overflowOf({settings, permitsFree, ...ledger}) {
         total: ledger.callerRan};
     case 'block':
       return {tone: 'caller', figure: `${formatCount(ledger.blocked)} blocked`,
-        note: `Senders wait up to ${settings.blockTimeout}${unless}`, used: ledger.blocked};
+        note: `Senders wait up to ${settings.blockTimeout}${unless}`, used: ledger.blocked,
+        total: ledger.rejected};
     case 'fallback': return ended('diverted', `Goes to ${settings.fallback}`);
     case 'discard': return ended('discarded', 'The new task is dropped');
     case 'discard-oldest': return ended('discarded', 'The oldest queued task is dropped');
@@ -178,7 +179,7 @@ const viewOfCache = ({settings, loading, waiters, hits, misses}) => ({
     inUse('Computing', loading, settings.singleFlight ? settings.keys : 'unbounded'),
     waiting(waiters, settings.singleFlight ? 'unbounded' : 0),
     {title: 'Hits', tone: 'completed', note: `A result is kept for ${settings.ttl}`,
-      figure: hits + misses ? `${Math.round(100 * hits / (hits + misses))}%` : 'none yet'},
+      figure: hits + misses ? formatShare(hits, hits + misses) : 'none yet'},
   ],
   totals: [['hits', hits], ['misses', misses]],
 });

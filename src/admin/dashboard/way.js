@@ -7,7 +7,7 @@ import {askShownNode, refresh} from './monitor.js';
 import {addReading, WINDOW_MS} from './period.js';
 import {withQuery} from './server.js';
 import {KINDS} from './views.js';
-import {capitalized, counted, formatCount, formatTime, sum} from './words.js';
+import {capitalized, counted, formatCount, formatShare, formatTime, sum} from './words.js';
 
 /**
  * @typedef {import('./period.js').Period} Period
@@ -24,8 +24,9 @@ let lastCounts = {};
 /** @param {string[][]} targets pairs of path and name */
 export const offerRoutes = targets => setOptions(select, targets);
 
-/** @param {string} path */
-export function showRoute(path) {
+/** Shows it, unless the user has picked a route. @param {string} path */
+export function suggestRoute(path) {
+  if (isPinned) return;
   select.value = path;
   shownAt = performance.now();
   refresh();
@@ -41,8 +42,8 @@ function followBusiest(counts, isIdle) {
   const [busiest] = Object.keys(counts).filter(path => path !== '/health' && growth(path) > 0)
     .sort((one, other) => growth(other) - growth(one));
   lastCounts = counts;
-  const mayLeave = isIdle && !isPinned && performance.now() - shownAt > WINDOW_MS;
-  if (mayLeave && busiest && busiest !== select.value) showRoute(busiest);
+  const mayLeave = isIdle && performance.now() - shownAt > WINDOW_MS;
+  if (mayLeave && busiest && busiest !== select.value) suggestRoute(busiest);
 }
 
 /** @param {string} label @param {string} figure */
@@ -54,19 +55,18 @@ const card = (noun, name, classes, parts) => element('li', {class: `stage ${clas
   element('h3', {}, element('small', {}, capitalized(noun)), ' ', name), ...parts);
 
 /** @param {string} path @param {Period} period */
-function routeCard(path, {rate, requests, succeeded, degraded, unsuccessful, p50, p99}) {
-  const replies = succeeded + unsuccessful;
-  /** Only all of them is 100%. @param {number} count */
-  const percent = count =>
-    `${Math.min(Math.ceil(100 * count / replies), count < replies ? 99 : 100)}%`;
+function routeCard(path, {rate, requests, ended, degraded, errors, disconnected, p50, p99}) {
+  /** @param {string} tone @param {number} count @param {string} what */
+  const share = (tone, count, what) =>
+    count ? [badge(tone, `${formatShare(count, ended)} ${what}`)] : [];
   return card('route', path, '', [
     rate === null ? line('Requests', formatCount(requests))
       : line('Requests/s', rate < 10 ? rate.toFixed(1) : formatCount(rate)),
     line('p50', p50 === null ? '–' : formatTime(p50)),
     line('p99', p99 === null ? '–' : formatTime(p99)),
-    element('div', {class: 'badges'},
-      ...unsuccessful ? [badge('rejected', `${percent(unsuccessful)} errors`)] : [],
-      ...degraded ? [badge('waiting', `${percent(degraded)} degraded`)] : []),
+    element('div', {class: 'badges'}, ...share('rejected', errors, 'errors'),
+      ...share('waiting', degraded, 'degraded'),
+      ...share('cancelled', disconnected, 'disconnected')),
   ]);
 }
 
@@ -108,14 +108,14 @@ function drawTimes(way, {workMs, timed}) {
 /** @param {import('./server.js').State} state */
 export async function drawWay(state) {
   const path = withQuery('/admin/routes', {route: select.value});
-  const {status, body} = await askShownNode({path});
+  const {status, body, node} = await askShownNode({path});
   if (status !== 200 || !body.route || body.route.path !== select.value) return;
-  const period = addReading(body.route, performance.now());
+  const period = addReading(node, body.route, performance.now());
   const way = period.way.map(stop => ({...stop, now: state[stop.section][stop.name]}));
   // A reload can come between the two readings.
   if (way.some(({now}) => !now)) return;
 
-  const {at, sentence} = judge(way, period);
+  const {at, sentence} = judge(way, period, state.dispatchers);
   setText(byId('way-sentence'), sentence);
   setText(byId('way-period'), period.isLive ? `The last ${WINDOW_MS / 1000} seconds`
     : period.requests ? `Idle. These were its last ${counted(period.requests, 'request')}` : '');

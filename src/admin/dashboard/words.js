@@ -12,6 +12,13 @@ export function formatTime(ms) {
   return `${Number(ms < 1 ? ms.toFixed(2) : ms.toPrecision(3))} ms`;
 }
 
+/** Only none is 0%, and only all is 100%. @param {number} count @param {number} all */
+export function formatShare(count, all) {
+  const percent = 100 * count / all;
+  if (percent > 0 && percent < 1) return '<1%';
+  return percent > 99 && percent < 100 ? '>99%' : `${Math.round(percent)}%`;
+}
+
 /** @param {number} count @param {string} one @param {string} [many] */
 export const counted = (count, one, many = `${one}s`) =>
   `${formatCount(count)} ${count === 1 ? one : many}`;
