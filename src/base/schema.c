@@ -76,6 +76,8 @@ static bool read_fields(const field *schema, json_t *object, bool with_defaults,
     for (size_t i = 0; schema[i].key; i++) {
         const key_path *path = AT_KEY(at, schema[i].key);
         bool given = values[i] && !json_is_null(values[i]);
+        if (schema[i].given && (given || with_defaults))
+            *((bool *)target + schema[i].given) = given;
         if (given ? !schema_read_value(&schema[i], values[i], target, path, error)
                   : with_defaults && !apply_default(&schema[i], target, path, error))
             return false;
