@@ -14,9 +14,10 @@ VARIANTS += sim simdev
 SIMULATED := -DSPILLWAY_SIMULATED $(if $(filter x86_64,$(shell uname -m)),-fcf-protection=none)
 # It has one thread, so its atomic operations need no lock. Only GNU as, on x86, has this option.
 NO_LOCKS := -Wa,-momit-lock-prefix=yes
-NO_LOCKS_IF_KNOWN = $(shell $(CC) $(NO_LOCKS) -c -x assembler /dev/null -o /dev/null 2>/dev/null \
-	&& echo $(NO_LOCKS))
-FLAGS_sim := $(SIMULATED) -O3 -flto=auto -fPIE -fno-plt -fno-math-errno -fno-tree-slp-vectorize \
+# The compiler is asked once, at first use, since it may not be installed when make starts.
+NO_LOCKS_IF_KNOWN = $(eval NO_LOCKS_IF_KNOWN := $(shell $(CC) $(NO_LOCKS) -c -x assembler /dev/null \
+	-o /dev/null 2>/dev/null && echo $(NO_LOCKS)))$(NO_LOCKS_IF_KNOWN)
+FLAGS_sim = $(SIMULATED) -O3 -flto=auto -fPIE -fno-plt -fno-math-errno -fno-tree-slp-vectorize \
 	$(NO_LOCKS_IF_KNOWN)
 # Binding a function at its first call would take kilobytes of each fiber's stack.
 LINK_sim := $(LINK_prod)
