@@ -23,7 +23,7 @@ def measure(plan: Plan) -> Iterator[Table]:
         wrk(node, EMPTY_TASK, 200, 64, 1)
         wrk(bare, EMPTY_TASK, 200, 64, 1)
         # Each number of connections takes Tomcat down paths that its compiler has yet to see.
-        for connections in (1000, 64):
+        for connections in reversed(CONNECTIONS):
             wrk(tomcat, EMPTY_TASK, 200, connections, 8 * plan.seconds)
 
         for condition in plan.conditions():
