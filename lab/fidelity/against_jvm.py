@@ -8,7 +8,9 @@ from spillway_lab.engine import Clock, Outcome, Result, play
 from spillway_lab.scenario.model import Variant
 
 from .own_cpu import CpuMeter, OwnCpu, describe
-from .rigs import Rig, at_once, batches, confine, seeded, spillway_rigs, uses_cpu, warm_twin_rigs
+from .rigs import (
+    MOST_JVMS, Rig, at_once, batches, spillway_rigs, twin_variant, uses_cpu, warm_twin_rigs,
+)
 from .runs import Runs, announce, warn_if_late
 from .tables import Gap, Row, Table, show
 
@@ -18,7 +20,6 @@ SHARE_POINTS = 1
 P99_PERCENT = 5
 
 _JVM = "JVM"
-_MOST_JVMS = 3  # More than these on two cores delay each other by enough to show.
 _FAILURES = [each for each in Outcome if each not in (Outcome.OK, Outcome.REFUSED)]
 
 
@@ -26,13 +27,13 @@ def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
     runs: dict[str, dict[str, Runs]] = {name: defaultdict(Runs) for name in cases}
     own_cpus: dict[str, list[OwnCpu]] = defaultdict(list)
     for seed in seeds:
-        variants = {name: seeded(path, seed)[0] for name, path in cases.items()}
-        for names in batches(variants, variants.__getitem__, _MOST_JVMS):
+        variants = {name: twin_variant(path, seed) for name, path in cases.items()}
+        for names in batches(variants, variants.__getitem__, MOST_JVMS):
             announce(f"Seed {seed}", names)
             batch = [variants[name] for name in names]
             with warm_twin_rigs(batch) as twins:
                 meter = CpuMeter(twins[0].twin)
-                results = {_JVM: at_once(_play, twins)}
+                results = {_JVM: at_once(Rig.play, twins)}
                 own_cpu = meter.read(results[_JVM][0])
             results |= _on_both_clocks(batch, batch)
             if uses_cpu(batch[0]):  # It is then alone in its batch.
@@ -59,13 +60,8 @@ def _on_both_clocks(
     real: Sequence[Variant], simulated: Sequence[Variant]
 ) -> dict[str, list[Result]]:
     with spillway_rigs(real) as rigs:
-        played = at_once(_play, rigs)
+        played = at_once(Rig.play, rigs)
     return {"real": played, "simulated": [play(each, Clock.SIMULATED) for each in simulated]}
-
-
-def _play(rig: Rig) -> Result:
-    confine(rig)
-    return rig.play()
 
 
 def _row(names: Sequence[str], jvm: Runs, ours: Runs) -> Row:

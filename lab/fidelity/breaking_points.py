@@ -14,7 +14,7 @@ from spillway_lab.scenario.model import Variant
 from spillway_lab.scenario.reader import load_scenario
 from spillway_lab.stack.processes import run_tool
 
-from .rigs import TwinRig, at_once, batches, confine, seeded, warm_twin_rigs
+from .rigs import MOST_JVMS, TwinRig, at_once, batches, twin_variant, warm_twin_rigs
 from .runs import announce
 from .tables import Gap, Row, Table, show
 
@@ -41,7 +41,6 @@ class Trial:
     capacity: float = 0
 
     def scrape(self) -> None:
-        confine(self.rig)
         self._file("first.prom").write_text(self.rig.twin.scrape())
         self.rig.play()
         self._file("later.prom").write_text(self.rig.twin.scrape())
@@ -52,7 +51,7 @@ class Trial:
         scenario.write_text(run_tool([*_LAB, "import", *scrapes, "--scenario"]))
         sweep = run_tool([*_LAB, "sweep", scenario, "--find-limit", "--json"], timeout=600)
         if not (rate := json.loads(sweep)["limits"][0]["rate"]):
-            raise RunError("the imported scenario has no breaking point")
+            raise RunError("the imported scenario misses its goals at every load")
         self.imported, self.predicted = load_scenario(scenario).variants[0], rate
 
     def hold(self) -> None:
@@ -82,8 +81,8 @@ class Trial:
 def compare(cases: Mapping[str, Path], seeds: Sequence[int]) -> Table:
     trials: dict[str, list[Trial]] = defaultdict(list)
     for seed in seeds:
-        variants = {name: seeded(path, seed)[0] for name, path in cases.items()}
-        for names in batches(variants, variants.__getitem__):
+        variants = {name: twin_variant(path, seed) for name, path in cases.items()}
+        for names in batches(variants, variants.__getitem__, MOST_JVMS):
             announce(f"Seed {seed}", names)
             with warm_twin_rigs(variants[name] for name in names) as rigs:
                 batch = [Trial(rig) for rig in rigs]

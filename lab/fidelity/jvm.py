@@ -7,33 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from spillway_lab.errors import RunError
-from spillway_lab.scenario.fields import Field
 from spillway_lab.stack import Address, Client, Postgres
 from spillway_lab.stack.locate import program
 from spillway_lab.stack.processes import Command
 from spillway_lab.stack.service import Service
 
 JAR = Path(__file__).resolve().parents[2] / "build" / "fidelity" / "twin.jar"
-
-# Any other setting would be ignored, and the comparison would then be of two different services.
-_SETTINGS = {
-    "dispatchers": ("threads", "maxThreads", "queue", "growth", "policy", "keepAlive"),
-    "pools": ("size", "acquireTimeout", "whenDown"),
-    "dependencies": ("connections", "acquireTimeout", "timeout", "retry"),
-    "routes": ("dispatcher", "work", "onDisconnect"),
-}
-
-
-def check_settings(config: Mapping[str, object]) -> None:
-    """Raises BadField for a setting that the twin does not have."""
-    top = Field(config, ("config",))
-    top.allow("server", *_SETTINGS)
-    top["server"].allow("seed")
-    for section, keys in _SETTINGS.items():
-        for entry in top[section].entries().values():
-            entry.allow(*keys)
-            if section == "dependencies":
-                entry["retry"].allow("attempts", "backoff", "maxBackoff", "jitter")
 
 
 class Twin(Service, Client):

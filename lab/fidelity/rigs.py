@@ -16,17 +16,19 @@ from spillway_lab.engine.configs import check_config, needs_database
 from spillway_lab.engine.deployment import Deployment, real_deployment
 from spillway_lab.engine.plan import Plan
 from spillway_lab.engine.process import run_engine
-from spillway_lab.errors import RunError
+from spillway_lab.errors import LabError, RunError
 from spillway_lab.scenario.load import Client, Stage
 from spillway_lab.scenario.model import Variant
 from spillway_lab.scenario.reader import load_scenario
 
-from .jvm import Twin, check_settings
+from .jvm import Twin
+from .twin_limits import check_twin_can_play
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 MOST_AT_ONCE = 8
+MOST_JVMS = 3  # More than these on two cores delay each other by enough to show.
 # Variants of one scenario have their bursts at the same moments, and would compete for the cores.
 STAGGER = 0.3
 # The JVM compiles a method after a few hundred calls.
@@ -43,6 +45,13 @@ def seeded(path: Path, seed: int) -> Sequence[Variant]:
     return load_scenario(path, changes).variants
 
 
+def twin_variant(path: Path, seed: int) -> Variant:
+    variant, *others = seeded(path, seed)
+    if others:
+        raise LabError(f"{path} has variants, and the twin plays one; give each its own file")
+    return variant
+
+
 @dataclass
 class Rig:
     variant: Variant
@@ -50,6 +59,7 @@ class Rig:
     pid: int  # Of the first server that the clients call.
 
     def play(self, variant: Variant | None = None, windows: Iterable[Window] = ()) -> Result:
+        self._confine()
         plan = Plan(variant or self.variant, windows)
         return Result(plan, Clock.REAL, run_engine(plan, Clock.REAL, self.deployment, poll=_poll))
 
@@ -58,6 +68,18 @@ class Rig:
         client = Client("users", self.variant.clients[0].routes, stages)
         steady = replace(self.variant, clients=[client], events=(), expectations=())
         return self.play(steady, windows)
+
+    def _confine(self) -> None:
+        """Gives a lone server only as many cores as its scenario says, as a simulation does."""
+        available = sorted(os.sched_getaffinity(0))
+        front = self.variant.services[0]
+        if not (cores := front.cores) or front.nodes > 1:
+            return
+        if cores > len(available):
+            raise RunError(f"a case needs {cores} cores, and this machine has {len(available)}")
+        for thread in os.listdir(f"/proc/{self.pid}/task"):
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(int(thread), available[-cores:])
 
 
 @dataclass
@@ -78,7 +100,7 @@ def spillway_rig(variant: Variant) -> Iterator[Rig]:
 @contextmanager
 def twin_rig(variant: Variant) -> Iterator[TwinRig]:
     """The services behind the twin are Spillway's. The node whose place it takes stays idle."""
-    check_settings(variant.config)
+    check_twin_can_play(variant)
     config = dict(check_config(variant.services[0], variant)["config"])
     with real_deployment(variant, needs_database(variant)) as behind:
         urls = {each.name: at["address"] for each, at in zip(variant.services, behind.places)}
@@ -89,18 +111,6 @@ def twin_rig(variant: Variant) -> Iterator[TwinRig]:
         with Twin(config, behind.database) as twin:
             places = [{"address": twin.url, "nodes": []}, *behind.places[1:]]
             yield TwinRig(variant, replace(behind, places=places), twin.pid, twin)
-
-
-def confine(rig: Rig) -> None:
-    """Gives the server only as many cores as its scenario says, which a simulation does too."""
-    available = sorted(os.sched_getaffinity(0))
-    if not (cores := rig.variant.services[0].cores):
-        return
-    if cores > len(available):
-        raise RunError(f"a case needs {cores} cores, and this machine has {len(available)}")
-    for thread in os.listdir(f"/proc/{rig.pid}/task"):
-        with suppress(ProcessLookupError):
-            os.sched_setaffinity(int(thread), available[-cores:])
 
 
 def uses_cpu(variant: Variant) -> bool:
@@ -133,7 +143,7 @@ def spillway_rigs(variants: Iterable[Variant]) -> Iterator[Sequence[Rig]]:
 def warm_twin_rigs(variants: Iterable[Variant]) -> Iterator[Sequence[TwinRig]]:
     with ExitStack() as running:
         rigs = [running.enter_context(twin_rig(variant)) for variant in variants]
-        at_once(TwinRig.warm_up, rigs, most=3)
+        at_once(TwinRig.warm_up, rigs, MOST_JVMS)
         yield rigs
 
 

@@ -7,12 +7,13 @@ import sys
 
 import pytest
 from fidelity import against_jvm, breaking_points
-from fidelity.jvm import JAR, check_settings
+from fidelity.jvm import JAR
 from fidelity.rigs import batches, seeded, twin_rig
 from fidelity.tables import Gap
+from fidelity.twin_limits import check_twin_can_play
 from spillway_lab.cli import main
 from spillway_lab.engine import Clock, Outcome, Window, play, preflight
-from spillway_lab.scenario.fields import BadField
+from spillway_lab.scenario.fields import BadField, spell
 from support import LAB
 
 CASES = against_jvm.CASES | breaking_points.CASES
@@ -55,17 +56,26 @@ def test_a_figure_that_only_one_side_has_is_a_miss():
 def test_the_twin_has_every_setting_of_every_case_and_cpu_work_runs_alone():
     variants = {name: seeded(path, 7)[0] for name, path in CASES.items()}
     for variant in variants.values():
-        check_settings(variant.config)
+        check_twin_can_play(variant)
         preflight(variant, Clock.SIMULATED)
         assert {each.config["server"]["seed"] for each in variant.services} == {variant.seed} == {7}
     alone = [names[0] for names in batches(variants, variants.get) if len(names) == 1]
     assert alone == [name for name, variant in variants.items() if variant.services[0].cores]
 
 
-def test_a_setting_that_the_twin_lacks_is_refused():
+@pytest.mark.parametrize("written, instead, place", [
+    ("queue: 2}", "queue: 2, queueTimeout: 1s}", "config.dispatchers.orders.queueTimeout"),
+    ("threads-first}", "threads-first, policy: caller-runs}", "config.dispatchers.tomcat.policy"),
+    ("path: /livez}", "method: POST}", "request.method"),
+    ("dispatcher: orders", "onDisconnect: cancel", "onDisconnect"),
+    ("services:", "nodes: 2\nbalancer: haproxy\nservices:", "nodes"),
+    ("services:", "events: [{at: 0s, action: release}]\nservices:", "events[0]"),
+])
+def test_what_the_twin_would_ignore_is_refused(tmp_path, written, instead, place):
+    (tmp_path / "case.yml").write_text(SHORT_CASE.replace(written, instead))
     with pytest.raises(BadField) as refusal:
-        check_settings({"dispatchers": {"web": {"threads": 1, "queueTimeout": "1s"}}})
-    assert refusal.value.path == ("config", "dispatchers", "web", "queueTimeout")
+        check_twin_can_play(seeded(tmp_path / "case.yml", 1)[0])
+    assert spell(refusal.value.path).endswith(place)
 
 
 def test_the_twin_refuses_as_spillway_does_and_its_scrape_imports(tmp_path, capsys):
