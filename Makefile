@@ -109,9 +109,11 @@ lint-c: $(TIDY_TARGETS)
 
 tidy/%: LINT_CFLAGS = $(BASE_CFLAGS) -Werror -Isrc/dispatch \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags glib-2.0))
+# The path analyzer takes nine tenths of the linters' time, so its full depth is left to lint-deep.
+ANALYZER_DEPTH := -Xclang -analyzer-config -Xclang max-nodes=40000
 tidy/%: FORCE
 	@$(CC) $(LINT_CFLAGS) -O2 -S $* -o /dev/null
-	$(call say,LINT) clang-tidy --quiet $* -- $(LINT_CFLAGS) -fno-caret-diagnostics
+	$(call say,LINT) clang-tidy --quiet $* -- $(LINT_CFLAGS) $(ANALYZER_DEPTH) -fno-caret-diagnostics
 
 lint-python:
 	$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 lab lab/spillway-lab tests

@@ -1,6 +1,6 @@
 # The long suites, and coverage. docs/developing.md says what each shows.
 
-TORTURE_PARTS := torture-tests fuzz test-tsan test-mhd1
+TORTURE_PARTS := torture-tests fuzz test-tsan test-mhd1 lint-deep
 # The tests whose subject is the server, which SPILLWAY_BINARY points at another build.
 SERVER_TESTS := tests/e2e tests/faults
 FUZZ_TARGETS := config query script
@@ -17,7 +17,7 @@ build/fuzz/%: override CC := clang
 
 .PHONY: torture $(TORTURE_PARTS) coverage mhd1-prefix
 
-torture: ## Run the four long suites below, one after another
+torture: ## Run the five long suites below, one after another
 	@for part in $(TORTURE_PARTS); do $(MAKE) --no-print-directory $$part || exit; done
 
 torture-tests: ## Run the tests marked torture: the soak, the random simulations and other long ones
@@ -42,6 +42,10 @@ test-tsan: ## Run the server's tests under ThreadSanitizer
 test-mhd1: mhd1-prefix ## Run the server's tests against libmicrohttpd 1.0.x (MHD1_PREFIX=DIR)
 	@$(call install_packages,test)
 	$(call test_variant,mhd1)
+
+lint-deep: ## Run the C linters with no cut in the depth of the path analyzer
+	@$(call install_packages,lint)
+	@$(MAKE) $(SUBMAKE_FLAGS) --output-sync lint-c ANALYZER_DEPTH=
 
 coverage: ## Measure the lines of src/ that the tests run, and fail below 90%
 	@$(call install_packages,coverage)
