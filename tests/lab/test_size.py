@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 import yaml
 from spillway_lab.cli import main
-from spillway_lab.sizing import estimates, frameworks
+from spillway_lab.sizing import estimates, frameworks, simulation
 from spillway_lab.sizing.estimates import Estimate
 from spillway_lab.sizing.formulas import erlang_b, erlang_c
 from spillway_lab.sizing.goal import Goal, Sizes
@@ -93,6 +93,19 @@ def test_erlang_c_matches_its_definition(servers, load):
 def test_with_no_queue_the_prediction_is_erlang_b_however_the_time_is_split(db):
     prediction = Prediction(Goal(Work(5, 1, db), 60, 0.5), Sizes(5, 0, 60, 5, 60))
     assert prediction.figures.refused == pytest.approx(erlang_b(5, 5), rel=0.02)
+
+
+def test_a_short_query_is_not_lengthened_by_the_scaled_clock():
+    """Two connections that are each half busy seldom keep a request waiting."""
+    goal = Goal(Work(1000, 0.5, 0.001), p99=3, max_refused=0.01)
+    figures = simulation.simulate(goal, Sizes(600, 1, 3, 2, 9), 40_000)
+    assert figures.refused < 0.001 and figures.p99 == pytest.approx(goal.work.p99, rel=0.04)
+
+
+def test_the_simulated_network_is_no_part_of_the_p99():
+    goal = Goal(Work(0.001, 0.5, 0.1, sigma=0), p99=1, max_refused=0.01)
+    figures = simulation.simulate(goal, Sizes(9, 1, 1, 9, 1), 10_000)
+    assert figures.p99 == pytest.approx(0.5, rel=0.01)
 
 
 def test_an_exponential_time_has_its_known_p99():

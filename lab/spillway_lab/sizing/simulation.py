@@ -19,10 +19,11 @@ _REFUSALS_TO_SEE = 100  # At the goal's own share. They come in runs, so a few w
 _SERVICE_TIMES = 150  # The least that is measured, so that a large pool fills and empties often.
 _WARM_UP = 10  # In service times.
 _FEWEST_BURSTS, _MOST_BURSTS = 3, 300
-# The clock is scaled to put the mean service time between these. The simulator's round trip and
-# its limit on the rate are then both far away.
+# The clock is scaled to put the mean service time between these. The shortest timeout and the
+# simulator's limit on the rate are then both far away.
 _SHORTEST_SERVICE, _LONGEST_SERVICE = 0.005, 0.1
 _LONGEST_PHASE = 40_000  # The steady load and the bursts must fit one simulation together.
+_ROUND_TRIP = 0.0001  # The simulated network adds it to a latency, at any speed of the clock.
 _ROUTE = Route("/work")
 
 
@@ -82,14 +83,22 @@ def simulate(goal: Goal, sizes: Sizes, requests: int) -> Figures:
 
 
 def _read(summary: Summary, speed: float) -> tuple[float, float]:
-    return 1 - (summary.share(Outcome.OK) or 0), (summary.p99 or math.inf) * speed
+    p99 = (summary.p99 or math.inf) - _ROUND_TRIP
+    return 1 - (summary.share(Outcome.OK) or 0), p99 * speed
+
+
+def _step(part: str, time: object) -> dict[str, object]:
+    """A query is not a pgSleep, whose rounding to a millisecond the scaled clock would magnify."""
+    if part == "db":
+        return {"sql": "select 1", "takes": time}
+    return {"cpu" if part == "cpu" else "sleep": time}
 
 
 def _config(goal: Goal, sizes: Sizes, speed: float) -> dict[str, object]:
     def scaled(seconds: float) -> str:
         return milliseconds(min(max(seconds / speed, 0.001), MAX_DURATION))
 
-    steps = [{step: goal.work.time(mean / speed)} for step, mean in goal.work.parts.items()]
+    steps = [_step(part, goal.work.time(mean / speed)) for part, mean in goal.work.parts.items()]
     return {
         "server": server_limits(sizes),
         "dispatchers": {"service": {

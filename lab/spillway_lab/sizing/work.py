@@ -27,9 +27,9 @@ class Work:
 
     @property
     def parts(self) -> dict[str, float]:
-        """The mean of each, by the step that spends it."""
-        means = {"pgSleep": self.db, "cpu": self.cpu, "sleep": self.service - self.db - self.cpu}
-        return {step: mean for step, mean in means.items() if mean > self.service * 1e-6}
+        """The mean of each, in the order in which a request spends them."""
+        means = {"db": self.db, "cpu": self.cpu, "rest": self.service - self.db - self.cpu}
+        return {part: mean for part, mean in means.items() if mean > self.service * 1e-6}
 
     @property
     def variation(self) -> float:
@@ -74,7 +74,7 @@ def fit_lognormal(times: Mapping[float, float]) -> tuple[float, float]:
 
 
 def milliseconds(seconds: float) -> str:
-    return f"{max(seconds * 1000, 0.001):.3f}ms"
+    return f"{max(seconds * 1000, 1e-6):.6f}ms"
 
 
 def _lognormal(sigma: float, z: float) -> float:
