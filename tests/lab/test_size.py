@@ -287,6 +287,15 @@ def test_a_real_server_refuses_as_predicted():
         assert abs(value - prediction.figures.refused) < high - low
 
 
+def test_the_check_draws_the_cpu_time_apart_from_the_rest(serve):
+    """One draw for both parts would have a p99 of 461ms, where their sum has 332ms."""
+    goal = Goal(Work(200, 0.1, cpu=0.05), p99=0.4, max_refused=0.01, cores=16)
+    trial = Trial(goal, [Prediction(goal, Sizes(30, 9, 1, 0, 1))], duration=1)
+    steps = trial._step_times(serve())
+    assert [step for step, _ in steps] == ["sleep", "sleep"]
+    assert all(0.025 <= mean <= 0.05 for _, mean in steps)
+
+
 def test_the_command_prints_predicted_beside_measured_and_the_settings(capsys):
     status, out, err = size(capsys, "--rate 4 --service 500ms --p99 4s --duration 1s")
     assert "20 times real time" in err

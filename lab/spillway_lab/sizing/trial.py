@@ -75,7 +75,7 @@ class Trial:
                 needed = sum(each.sizes.connections for each in self._candidates.values())
                 url = stack.enter_context(Postgres(max_connections=needed + 20)).url
             with Node(database_url=url) as node:
-                config = self._config(seed, *self._step_times(node))
+                config = self._config(seed, self._step_times(node))
             node = stack.enter_context(Node(config, database_url=url))
             clients = self._clients()
             variant = Variant(clients, seed=self._typical(clients[0], seed), settle=0)
@@ -94,20 +94,20 @@ class Trial:
         gap = min(self._goal.time_between_bursts(answer.sizes) / self.speed, duration)
         return gap, min(int(duration / gap), BURSTS)
 
-    def _step_times(self, node: Node) -> tuple[float, float]:
+    def _step_times(self, node: Node) -> list[tuple[str, float]]:
         """The means to ask for, so that with this machine's overhead they come out as given.
 
-        CPU time is spent asleep, because this machine's cores are not the node's.
+        CPU time is spent asleep, because this machine's cores are not the node's. It is still a
+        step of its own, because one draw for two parts would have a longer tail than their sum.
         """
-        work = self._goal.work
-        query = work.db / self.speed
-        rest = (work.service - work.db) / self.speed
-        return (
-            max(query - _overhead(node, "pgSleep"), query / 2) if query else 0,
-            max(rest - _overhead(node, "sleep"), rest / 2),
-        )
+        steps = [
+            ("pgSleep" if part == "db" else "sleep", mean / self.speed)
+            for part, mean in self._goal.work.parts.items()
+        ]
+        overheads = {step: _overhead(node, step) for step in dict(steps)}
+        return [(step, max(mean - overheads[step], mean / 2)) for step, mean in steps]
 
-    def _config(self, seed: int, query: float, rest: float) -> dict[str, object]:
+    def _config(self, seed: int, steps: Sequence[tuple[str, float]]) -> dict[str, object]:
         dispatchers, pools, routes = {}, {}, {}
         for name, candidate in self._candidates.items():
             sizes = candidate.sizes
@@ -116,11 +116,11 @@ class Trial:
                 "queue": sizes.queue,
                 "queueTimeout": self._real_time(sizes.queue_timeout),
             }
-            work: list[object] = [{"sleep": self._goal.work.time(rest)}] if rest else []
-            if query:
+            work = [{step: self._goal.work.time(mean)} for step, mean in steps]
+            if "pgSleep" in work[0]:
                 timeout = self._real_time(sizes.acquire_timeout)
                 pools[name] = {"size": sizes.connections, "acquireTimeout": timeout}
-                work.insert(0, {"pgSleep": self._goal.work.time(query), "pool": name})
+                work[0]["pool"] = name
             routes[f"/{name}"] = {"dispatcher": name, "deadline": f"{_LONGEST_WAIT}s", "work": work}
         server = {"seed": seed}
         return {"server": server, "dispatchers": dispatchers, "pools": pools, "routes": routes}
