@@ -70,6 +70,20 @@ def test_the_limit_is_found_to_two_percent(as_json):
     assert report["verdict"].startswith("web.threads=4 goes furthest")
 
 
+@pytest.mark.parametrize("threads, words", [
+    (4, "busy goes furthest: it meets every expectation up to 1× the load (28 requests"),
+    (2, "2 of 2 cases meet every expectation at 14 requests a second."),
+])
+def test_cases_with_loads_of_their_own_are_ranked_by_rate(as_json, threads, words):
+    busy = {
+        "config": {"dispatchers": {"web": {"threads": threads}}},
+        "clients": {"users": {"stages": [{"rate": "28/s", "duration": "10s"}]}},
+    }
+    variants = f"variants: {json.dumps({'quiet': {}, 'busy': busy})}"
+
+    assert as_json(EXACT + ALL_SERVED + variants, "--load", "0.5,1,2")["verdict"].startswith(words)
+
+
 def test_a_load_that_is_too_light_to_pass_does_not_hide_the_limit(as_json):
     expect = "expect: [{measure: succeeded, atLeast: 100%}, {measure: goodput, atLeast: 17/s}]"
     (limit,) = as_json(EXACT + expect, "--find-limit", "--load", "1")["limits"]

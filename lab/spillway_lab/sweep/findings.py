@@ -1,5 +1,6 @@
 """A sweep in words and rows, as the terminal and the page both show it."""
 
+import math
 from typing import NamedTuple
 
 from ..scenario.expectations import RATE, SHARE, TIME, Unit
@@ -39,8 +40,8 @@ def _load_and_rate(point: Point) -> str:
 
 
 def ranked(sweep: Sweep) -> list[Curve]:
-    """The highest limit comes first."""
-    return sorted(sweep.curves, key=lambda curve: -curve.limit.load if curve.limit else 0)
+    """The highest limit comes first. It is a rate, since cases may differ in their own load."""
+    return sorted(sweep.curves, key=lambda curve: -curve.limit.rate if curve.limit else 0)
 
 
 def verdict(sweep: Sweep) -> str:
@@ -59,12 +60,12 @@ def verdict(sweep: Sweep) -> str:
         return f"At {load} the load, every expectation holds in {count} of {len(judged)} cases."
     if not (limit := judged[0].limit):
         return "No case meets every expectation at any load tried."
-    leaders = [each for each in judged if each.limit and each.limit.load == limit.load]
+    limits = [each.limit for each in judged if each.limit]
+    leaders = [each for each in limits if math.isclose(each.rate, limit.rate)]
     if len(leaders) > 1:
-        return (
-            f"{len(leaders)} of {len(judged)} cases meet every expectation at"
-            f" {times(limit.load)} the load."
-        )
+        is_one_load = all(each.load == limit.load for each in leaders)
+        where = f"{times(limit.load)} the load" if is_one_load else per_second(limit.rate)
+        return f"{len(leaders)} of {len(judged)} cases meet every expectation at {where}."
     reach = "up to" if judged[0].breaking_point else "even at"
     return (
         f"{limit.case.name} goes furthest: it meets every expectation {reach}"
