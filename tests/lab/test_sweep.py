@@ -102,6 +102,21 @@ def test_it_says_so_when_no_load_or_every_load_holds(as_json, bound, load, words
     assert report["limits"][0]["load"] == load and report["verdict"].startswith(words)
 
 
+@pytest.mark.parametrize("most, highest", [(2000, 8), (2170, 16)])
+def test_a_search_stops_at_the_sweeps_limit_and_reports_what_it_has(
+    sweep, monkeypatch, most, highest
+):
+    monkeypatch.setattr("spillway_lab.sweep.cases.MAX_REQUESTS", most)
+    expect = "expect: [{measure: p99, atMost: 1s}]"
+    status, out, err = sweep(EXACT + expect, "--find-limit", "--json")
+
+    report = json.loads(out)
+    tried = report["limits"][0]["tried"]
+    assert status == 0 and report["points"] and tried[-1]["load"] == highest
+    assert sum(point["measures"]["requests"] for point in tried) <= most
+    assert f"Warning: {report['cutShort']}" in err and f"{most:,} requests" in report["cutShort"]
+
+
 def test_seeds_vary_the_servers_draws_and_the_first_is_the_plain_run(as_json, tmp_path, capsys):
     drawn = EXACT.replace("100ms", "{distribution: exponential, mean: 100ms}")
     (point,) = as_json(drawn, "--load", "1", "--seeds", "3")["points"]

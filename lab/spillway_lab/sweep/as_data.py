@@ -24,6 +24,7 @@ def render_json(sweep: Sweep) -> str:
     }
     if sweep.searched:
         document["limits"] = [_limit(curve) for curve in sweep.curves]
+        document["cutShort"] = sweep.cut_short
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 

@@ -118,14 +118,21 @@ def _blaming(settings: Sequence[Setting], error: LabError) -> LabError:
     return LabError(f"with {given}: {error}") if given else error
 
 
+def excess(points: Sequence[tuple[Case, float]], seeds: int) -> str | None:
+    """The size of a sweep of these cases and loads, and the limit, if it is too large."""
+    runs = len(points) * seeds
+    requests = seeds * sum(case.requests(load) for case, load in points)
+    if runs <= MAX_RUNS and requests <= MAX_REQUESTS:
+        return None
+    return (
+        f"about {runs:,} runs and {requests:,.0f} requests; the limit is"
+        f" {MAX_RUNS:,} runs and {MAX_REQUESTS:,} requests, so use fewer loads, values or seeds"
+    )
+
+
 def check_total(cases: Sequence[Case], loads: Sequence[float], seeds: int) -> None:
-    runs = len(cases) * len(loads) * seeds
-    requests = seeds * sum(case.requests(load) for case in cases for load in loads)
-    if runs > MAX_RUNS or requests > MAX_REQUESTS:
-        raise LabError(
-            f"this sweep is about {runs:,} runs and {requests:,.0f} requests; the limit is"
-            f" {MAX_RUNS:,} runs and {MAX_REQUESTS:,} requests, so use fewer loads, values or seeds"
-        )
+    if too_large := excess(list(itertools.product(cases, loads)), seeds):
+        raise LabError(f"this sweep is {too_large}")
 
 
 def check_cases(scenario: Scenario, cases: Sequence[Case], loads: Sequence[float]) -> None:

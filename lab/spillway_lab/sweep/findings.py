@@ -137,8 +137,8 @@ def method(sweep: Sweep) -> str:
 
 
 def warnings(sweep: Sweep) -> list[str]:
-    """Those of each case's first run that has any. The JSON has them all."""
-    found = []
+    """The search's, and those of each case's first run that has any. The JSON has them all."""
+    found = [sweep.cut_short] if sweep.cut_short else []
     for curve in sweep.curves:
         warned = ((point, run) for point in curve.points for run in point.runs if run.warnings)
         if first := next(warned, None):
