@@ -91,6 +91,18 @@ def test_a_load_that_is_too_light_to_pass_does_not_hide_the_limit(as_json):
     assert limit["load"] == pytest.approx(20 / 7, rel=0.02)
 
 
+@pytest.mark.parametrize("goodput, load", [("9/s", 20 / 7), ("25/s", None)])
+def test_losses_at_every_load_do_not_hide_a_limit_above(as_json, goodput, load):
+    """Half of the requests go to a route that does not exist, and take no thread."""
+    lost = "  lost: {routes: [/b], arrivals: even, stages: [{rate: 7/s, duration: 10s}]}\nsettle"
+    expect = f"expect: [{{measure: goodput, atLeast: {goodput}}}, {{measure: refused, atMost: 0}}]"
+    scenario = EXACT.replace("settle", lost) + expect
+    (limit,) = as_json(scenario, "--find-limit", "--load", "1")["limits"]
+
+    assert limit["load"] == pytest.approx(load, rel=0.02)
+    assert limit["tried"][-1]["load"] <= 8
+
+
 @pytest.mark.parametrize("bound, load, words", [
     ("1ms", None, "No load tried, from 0.01× to 1×, meets every expectation"),
     ("1s", 1000, "No limit was found: every expectation still holds at 1000×"),

@@ -1,5 +1,6 @@
 """What a sweep measured. A run is one simulation, and a point is one case's runs at one load."""
 
+import math
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -47,19 +48,29 @@ class Run:
     def lacks_only_traffic(self) -> bool:
         """Whether it failed because the load was too light, as for `goodput: atLeast`."""
         served = self.measures["succeededShare"]
-        return (
-            not self.stopped_early
-            and served is not None
-            and served >= _MOSTLY_SERVED
-            and all(map(_asks_for_more_traffic, self.missed))
+        return self._missed_only_minimums and served is not None and served >= _MOSTLY_SERVED
+
+    def gains_on(self, lighter: "Run", factor: float) -> bool:
+        """Whether it missed only minimums of traffic, with each figure `factor` times that of a
+        lighter run, or more."""
+        before = {check.expectation.path: _figure(check) for check in lighter.missed}
+        return self._missed_only_minimums and all(
+            _figure(check) > factor * before.get(check.expectation.path, math.inf)
+            for check in self.missed
         )
+
+    @property
+    def _missed_only_minimums(self) -> bool:
+        return not self.stopped_early and all(map(_asks_for_more_traffic, self.missed))
+
+
+def _figure(check: Check) -> float:
+    return 0 if isinstance(check.value, str) else check.value or 0
 
 
 def _asks_for_more_traffic(check: Check) -> bool:
     question, low = check.expectation.question, check.expectation.low
-    is_too_few = isinstance(low, float) and not isinstance(check.value, str) and (
-        (check.value or 0) < low
-    )
+    is_too_few = isinstance(low, float) and _figure(check) < low
     return is_too_few and question.measure in _MEASURES_OF_TRAFFIC and question.unit is not SHARE
 
 

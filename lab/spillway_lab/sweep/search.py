@@ -4,26 +4,43 @@ import math
 from collections.abc import Sequence
 
 from .cases import LOWEST_LOAD
-from .points import Curve
+from .points import Curve, Point
 
 PRECISION = 0.02
 # What a search is expected to play, for the estimate of a sweep's size.
 TYPICAL_LOADS = (1.0, 2.0, *[1.5] * 6)
 _STEPS_AROUND_LIMITS = 12
+_KEEPS_PACE = 0.75  # A figure that grows by this share of the load's growth is not yet at its peak.
 
 
 def next_load(curve: Curve) -> float | None:
     """Doubles or halves until the limit lies between two loads, and then bisects. None ends it."""
     if not curve.is_judged:
         return None
-    ceiling = curve.case.highest_load
     if not curve.points:
-        return min(1.0, ceiling)
+        return min(1.0, curve.case.highest_load)
     not_too_high = [
         point.load
         for point in curve.points
         if all(run.passed or run.lacks_only_traffic for run in point.runs)
     ]
+    if (load := _step(curve, not_too_high)) or curve.limit:
+        return load
+    # An outage loses requests at every load, so a run that lost many may still have been too light.
+    return _step(curve, [point.load for point in curve.points if _keeps_pace(curve, point)])
+
+
+def _keeps_pace(curve: Curve, point: Point) -> bool:
+    """Whether it lacks only traffic, and what it lacks has grown along with the load."""
+    lighter = [each for each in curve.points if each.load <= point.load / 2 * (1 + PRECISION)]
+    if not lighter:
+        return False
+    factor = _KEEPS_PACE * point.rate / lighter[-1].rate
+    return all(run.gains_on(other, factor) for run, other in zip(point.runs, lighter[-1].runs))
+
+
+def _step(curve: Curve, not_too_high: Sequence[float]) -> float | None:
+    ceiling = curve.case.highest_load
     if not not_too_high:
         lowest = curve.points[0].load
         return max(_rounded(lowest / 2), LOWEST_LOAD) if lowest > LOWEST_LOAD else None
