@@ -192,6 +192,16 @@ def test_a_mistake_is_named_before_any_run(sweep, options, message):
     assert (status, out, err.count("\n")) == (2, "", 1) and message in err
 
 
+def test_bursts_alone_are_swept_by_their_size_and_not_by_load(sweep, as_json):
+    bursts = EXACT.replace("rate: 7/s", "burst: 2") + ALL_SERVED
+    for options in ([], ["--load", "2"], ["--find-limit"]):
+        status, out, err = sweep(bursts, *options)
+        assert (status, out) == (2, "") and "the scenario sends only bursts" in err
+
+    points = as_json(bursts, "--vary", "clients.users.stages.0.burst=2,3")["points"]
+    assert [point["passed"] for point in points] == [True, False]
+
+
 def test_ctrl_c_ends_every_simulation_and_writes_nothing(tmp_path):
     (tmp_path / "long.yml").write_text(EXACT.replace("7/s, duration: 10s", "1000/s, duration: 9h"))
     command = [LAB, "sweep", "long.yml", "--load", "1,2", "--csv", "out.csv"]

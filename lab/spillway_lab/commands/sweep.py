@@ -10,7 +10,9 @@ from ..report.terminal import plain_console, print_introduction
 from ..scenario.reader import chosen_variants, find_scenario, load_scenario
 from ..stack.locate import build_for_run
 from ..sweep.as_data import render_csv, render_json
-from ..sweep.cases import HIGHEST_LOAD, LOWEST_LOAD, check_cases, check_total, make_cases
+from ..sweep.cases import (
+    HIGHEST_LOAD, LOWEST_LOAD, check_cases, check_load_matters, check_total, make_cases,
+)
 from ..sweep.runner import Sweep, play_sweep
 from ..sweep.search import TYPICAL_LOADS
 from ..sweep.terminal import print_sweep, show_progress
@@ -51,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
     loads = sorted(set(args.load or ()))
     if not loads and not args.find_limit:
         loads = [1.0] if args.vary else list(DEFAULT_LOADS)
+    check_load_matters(cases, loads, args.find_limit)
     searched = TYPICAL_LOADS if args.find_limit else ()
     check_total(cases, [*(loads or DEFAULT_LOADS), *searched], args.seeds)
     check_cases(scenario, cases, loads or [LOWEST_LOAD])

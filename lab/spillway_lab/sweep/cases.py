@@ -42,14 +42,18 @@ class Case:
         return self.requests(load) / (self.variant.duration or 1)
 
     @property
+    def peak_rate(self) -> float:
+        """It is 0 if the clients send only bursts."""
+        return sum(client.peak_rate for client in self.variant.clients)
+
+    @property
     def highest_load(self) -> float:
         """The most that one simulation may play, rounded down to three digits."""
-        peak_rate = sum(client.peak_rate for client in self.variant.clients)
-        if not peak_rate:
+        if not self.peak_rate:
             return 1
         in_bursts = self.requests(0)
         by_count = (SIMULATED.requests - in_bursts) / (self.requests(1) - in_bursts or 1)
-        load = min(HIGHEST_LOAD, SIMULATED.rate / peak_rate, by_count)
+        load = min(HIGHEST_LOAD, SIMULATED.rate / self.peak_rate, by_count)
         scale = 10 ** (2 - math.floor(math.log10(max(load, LOWEST_LOAD))))
         return float(math.floor(load * scale) / scale)
 
@@ -133,6 +137,18 @@ def excess(points: Sequence[tuple[Case, float]], seeds: int) -> str | None:
 def check_total(cases: Sequence[Case], loads: Sequence[float], seeds: int) -> None:
     if too_large := excess(list(itertools.product(cases, loads)), seeds):
         raise LabError(f"this sweep is {too_large}")
+
+
+def check_load_matters(cases: Sequence[Case], loads: Sequence[float], find_limit: bool) -> None:
+    """A case with only bursts may stand beside others, but it has no limit to find."""
+    fixed = [case for case in cases if not case.peak_rate]
+    is_all = len(fixed) == len(cases)
+    if (find_limit and fixed) or (is_all and set(loads) != {1}):
+        raise LabError(
+            f"{'the scenario' if is_all else fixed[0].name} sends only bursts, and a load"
+            " multiplies only rates, so every load would play the same; use --load 1 without"
+            " --find-limit, and vary the burst, as in --vary clients.NAME.stages.0.burst=10,20"
+        )
 
 
 def check_cases(scenario: Scenario, cases: Sequence[Case], loads: Sequence[float]) -> None:
