@@ -16,7 +16,7 @@ from spillway_lab.sizing.estimates import Estimate
 from spillway_lab.sizing.formulas import erlang_b, erlang_c
 from spillway_lab.sizing.goal import Goal, Sizes
 from spillway_lab.sizing.prediction import Prediction
-from spillway_lab.sizing.report import verdict
+from spillway_lab.sizing.report import describe_assumptions, verdict
 from spillway_lab.sizing.search import next_smaller, smallest
 from spillway_lab.sizing.trial import Measured, Trial
 from spillway_lab.sizing.work import Work, fit_lognormal
@@ -127,6 +127,20 @@ def test_a_mean_alone_gets_a_warning_of_the_tail_and_percentiles_do_not(capsys):
     assert status == 0 and "Tail" not in out
 
 
+def test_a_percentile_that_is_not_used_is_named(capsys):
+    _, out, _ = size(capsys, "--rate 20 --service p50=40ms,p90=500ms,p99=600ms --p99 400ms")
+    assert re.findall("Note +(.*) is not used.* has (.*)", out) == [("p90=500ms", "p90 178ms")]
+    assert "exponential" not in out
+
+
+def test_an_even_burst_and_a_raised_rate_are_stated():
+    assert describe_assumptions(EXAMPLE) == []
+    (even,) = describe_assumptions(replace(EXAMPLE, total_burst=100, nodes=3))
+    assert "split evenly, 34 to a node" in even
+    (raised,) = describe_assumptions(replace(EXAMPLE, total=Work(0.001, 0.0375)))
+    assert "simulated at 0.5/s" in raised
+
+
 def test_the_fewest_nodes_are_chosen_for_the_cores():
     goal = Goal(Work(500, 0.05, cpu=0.01), p99=0.4, max_refused=0.01, cores=2)
     answer = smallest(goal, choose_nodes=True)
@@ -232,6 +246,7 @@ def test_a_bad_option_gets_one_line(capsys, options, message):
 ])
 def test_what_cannot_be_checked_says_so_and_still_gets_its_answer(capsys, options, reason):
     status, out, _ = size(capsys, f"{EXAMPLE_OPTIONS} {options}")
+    assert ("too light to sample" in out) == (options == "--rate 0.01")
     assert status == 0 and re.search(f"Not checked: .*{reason}", out) and "measured" not in out
 
 

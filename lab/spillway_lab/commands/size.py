@@ -4,7 +4,8 @@ import argparse
 import re
 import sys
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 from ..errors import LabError
 from ..limits import MAX_DURATION
@@ -20,6 +21,14 @@ from ..stack.locate import build_for_run
 from ..units import format_duration, parse_duration, parse_percentage, parse_rate
 
 AUTO = "auto"
+
+
+class _ServiceTime(NamedTuple):
+    """`sigma` is that of a lognormal time, if percentiles were given."""
+
+    mean: float
+    sigma: float | None
+    percentiles: Mapping[float, float]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,7 +63,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     goal = _read_goal(args)
-    print(report.describe_goal(goal), flush=True)
+    unused = report.describe_unused_percentiles(goal.total, args.service.percentiles)
+    print(report.describe_goal(goal), *unused, sep="\n", flush=True)
     build_for_run(simulated=True)
     try:
         with plain_console(stderr=True).status("Simulating"):
@@ -64,6 +74,8 @@ def run(args: argparse.Namespace) -> int:
         return 1
     goal = answer.goal
     print(report.describe_answer(answer, chose_nodes=args.nodes == AUTO))
+    for note in report.describe_assumptions(goal):
+        print(note)
     if goal.total.sigma is None:
         print(report.describe_long_tail(answer))
     print(flush=True)
@@ -80,7 +92,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _read_goal(args: argparse.Namespace) -> Goal:
-    mean, sigma = args.service
+    mean, sigma, _ = args.service
     if args.db + args.cpu > mean * (1 + 1e-9):
         parts = "--db is" if not args.cpu else "--db and --cpu are" if args.db else "--cpu is"
         raise LabError(
@@ -119,12 +131,10 @@ def _verify(goal: Goal, candidates: list[Prediction], duration: float, seed: int
     return measured
 
 
-def _service(time: Callable[[str], float]) -> Callable[[str], tuple[float, float | None]]:
-    """Reads the mean, and the sigma of a lognormal time if percentiles are given."""
-
-    def convert(text: str) -> tuple[float, float | None]:
+def _service(time: Callable[[str], float]) -> Callable[[str], _ServiceTime]:
+    def convert(text: str) -> _ServiceTime:
         if "=" not in text:
-            return time(text), None
+            return _ServiceTime(time(text), None, {})
         times: dict[float, float] = {}
         for item in text.strip().removesuffix(",").split(","):
             match = re.fullmatch(r"\s*p([1-9]\d?(?:\.\d{1,4})?)\s*=(.*)", item, re.IGNORECASE)
@@ -138,7 +148,7 @@ def _service(time: Callable[[str], float]) -> Callable[[str], tuple[float, float
         if [times[rank] for rank in sorted(times)] != sorted(times.values()):
             raise argparse.ArgumentTypeError("a higher percentile cannot have a shorter time")
         try:
-            return fit_lognormal(times)
+            return _ServiceTime(*fit_lognormal(times), times)
         except ValueError as error:
             raise argparse.ArgumentTypeError(str(error)) from None
 

@@ -1,7 +1,7 @@
 """The goal, and predicted beside measured, as text."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
 
@@ -9,9 +9,9 @@ from ..units import format_duration, format_number, format_percentage, format_ra
 from .estimates import Estimate
 from .goal import Goal
 from .prediction import Prediction
-from .simulation import Figures
+from .simulation import Figures, rate_played, requests_needed
 from .trial import Measured
-from .work import Work
+from .work import Work, fitted_ranks
 
 LONG_TAIL = 1.164  # The sigma at which p99 is 15 times the median.
 
@@ -67,6 +67,32 @@ def describe_goal(goal: Goal) -> str:
 def _percentiles(work: Work, ranks: Sequence[float]) -> str:
     times = (f"p{rank * 100:g} {format_duration(work.percentile(rank))}" for rank in ranks)
     return ", ".join(times)
+
+
+def describe_unused_percentiles(work: Work, given: Mapping[float, float]) -> list[str]:
+    """A line for each percentile that was given and had no part in the fit."""
+    return [
+        f"Note    p{rank * 100:g}={format_duration(time)} is not used, since two percentiles fix a"
+        f" lognormal time; this one has {_percentiles(work, [rank])}"
+        for rank, time in sorted(given.items())
+        if rank not in fitted_ranks(given)
+    ]
+
+
+def describe_assumptions(goal: Goal) -> list[str]:
+    """A line for each way in which the load on the simulated node is not simply that asked for."""
+    notes = []
+    if goal.burst and goal.nodes > 1:
+        notes.append(
+            f"Note    a burst is split evenly, {goal.burst} to a node; if your balancer is less"
+            " even, give a larger --burst"
+        )
+    if (played := rate_played(goal, requests_needed(goal))) > goal.work.rate:
+        notes.append(
+            "Note    this load is too light to sample, so a node was simulated at"
+            f" {format_rate(played)}; the predictions err on the safe side"
+        )
+    return notes
 
 
 def describe_answer(answer: Prediction, chose_nodes: bool = False) -> str:

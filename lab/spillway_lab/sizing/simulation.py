@@ -50,13 +50,18 @@ def requests_needed(goal: Goal) -> int:
     return round(min(wanted, _MOST_REQUESTS))
 
 
+def rate_played(goal: Goal, requests: int) -> float:
+    """A node's rate, or more if that is too light to give one simulation so many requests."""
+    return max(goal.work.rate, requests / _LONGEST_PHASE * _SHORTEST_SERVICE / goal.work.service)
+
+
 @functools.cache
 def simulate(goal: Goal, sizes: Sizes, requests: int) -> Figures:
     """All sizes get the same arrivals and times, so a difference between two is never chance."""
     load = goal.work.rate * goal.work.service
     service = min(max(load * _LONGEST_PHASE / requests, _SHORTEST_SERVICE), _LONGEST_SERVICE)
     speed = goal.work.service / service
-    rate = max(goal.work.rate * speed, requests / _LONGEST_PHASE)
+    rate = rate_played(goal, requests) * speed
     warm_up = _WARM_UP * service
     # Bursts leave the steady load so much room that a shorter look at it is enough.
     steady_end = warm_up + requests / rate / (4 if goal.burst > load else 1)

@@ -3,7 +3,7 @@
 import functools
 import math
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -61,11 +61,15 @@ class Work:
         return p50 if p50 == p99 else {"distribution": "lognormal", "p50": p50, "p99": p99}
 
 
+def fitted_ranks(ranks: Collection[float]) -> tuple[float, float]:
+    """A lognormal time passes through only two: the lowest, and p99 or else the highest."""
+    low = min(ranks)
+    return low, 0.99 if 0.99 in ranks and low < 0.99 else max(ranks)
+
+
 def fit_lognormal(times: Mapping[float, float]) -> tuple[float, float]:
-    """The mean and sigma from times by rank. It passes through the lowest rank, and through p99 or
-    else the highest rank."""
-    low = min(times)
-    high = 0.99 if 0.99 in times and low < 0.99 else max(times)
+    """The mean and sigma from times by rank."""
+    low, high = fitted_ranks(times)
     z_low, z_high = map(NormalDist().inv_cdf, (low, high))
     sigma = math.log(times[high] / times[low]) / (z_high - z_low)
     if sigma > _Z99:
