@@ -148,6 +148,14 @@ def test_the_fewest_nodes_are_chosen_for_the_cores():
     assert not Prediction(replace(answer.goal, cores=1), answer.sizes).meets_goal()
 
 
+def test_no_number_of_nodes_is_passed_over_when_they_share_the_connections(monkeypatch):
+    """Five nodes lack the cores, and seven get one connection each, so only six will do."""
+    monkeypatch.setattr(simulation, "REQUESTS", 10_000)
+    work = Work(480, 0.03, db=0.016, cpu=0.01)
+    goal = Goal(work, p99=0.4, max_refused=0.01, cores=1, max_connections=12)
+    assert smallest(goal, choose_nodes=True).goal.nodes == 6
+
+
 @pytest.mark.parametrize("goal", [
     EXAMPLE,
     replace(EXAMPLE, max_connections=5),

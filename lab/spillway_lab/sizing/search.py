@@ -85,9 +85,31 @@ def _fewest_nodes(goal: Goal) -> int:
     least = min(math.floor(max(by_cores, by_limits)) + 1, MAX_NODES)
     # With this many, requests seldom meet on a node, so more cannot help.
     most = min(math.ceil(20 * max(by_cores, by_limits)) + goal.total_burst, MAX_NODES)
-    if work.db and goal.max_connections:
-        most = min(most, goal.max_connections)
-    return _fewest(lambda n: _fewest_threads(replace(goal, nodes=n)) > 0, least, most) or least
+    uncapped = _fewest_nodes_between(replace(goal, max_connections=None), least, most)
+    if uncapped and work.db and goal.max_connections:
+        return _fewest_nodes_within_cap(goal, goal.max_connections, uncapped, most) or uncapped
+    return uncapped or least
+
+
+def _fewest_nodes_between(goal: Goal, least: int, most: int) -> int:
+    return _fewest(lambda count: _fewest_threads(replace(goal, nodes=count)) > 0, least, most)
+
+
+def _fewest_nodes_within_cap(goal: Goal, cap: int, least: int, most: int) -> int:
+    """Each node gets a whole number of connections, so one node more may miss a goal that was met.
+    More nodes are sure to help only while that number stays, so each such range is searched."""
+    too_few_connections = 0
+    while least <= min(most, cap):
+        each = replace(goal, nodes=least).most_connections
+        last = min(cap // each, most)
+        if last * each > too_few_connections:
+            if nodes := _fewest_nodes_between(goal, least, last):
+                return nodes
+            # If more cores would not help, nor would dividing as many connections further.
+            if not _fewest_threads(replace(goal, nodes=last, cores=None)):
+                too_few_connections = last * each
+        least = last + 1
+    return 0
 
 
 def _fewest_threads(goal: Goal) -> int:
