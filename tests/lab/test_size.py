@@ -216,6 +216,7 @@ def test_nodes_share_the_connections_allowed():
 
 @pytest.mark.parametrize("options, limit", [
     ("--p99 100ms", "the service time binds. With no waiting at all, p99 is 170ms"),
+    ("--p99 100ms", "assumes exponential times, since only a mean was given"),
     ("--max-connections 4", "--max-connections binds. Queries keep 4 connections busy"),
     slow("--nodes 4 --max-connections 3", "--max-connections binds"),
     ("--cpu 10ms --cores 2", "--cores binds. The work keeps 2 of a node's 2 cores busy"),
@@ -227,6 +228,19 @@ def test_nodes_share_the_connections_allowed():
 def test_a_goal_out_of_reach_names_the_limit_that_binds(capsys, options, limit):
     status, out, _ = size(capsys, f"{EXAMPLE_OPTIONS} {options}")
     assert status == 1 and "The goal cannot be met" in out and limit in out
+
+
+@pytest.mark.parametrize("options, advice", [
+    ("--cpu 9.9ms --cores 1 --nodes auto --max-connections 2", "--max-connections binds"),
+    ("--rate 10000000 --cpu 30ms --cores 1 --nodes auto", "no number of nodes up to 100,000"),
+    ("--rate 20 --cpu 10ms --cores 2 --burst 100", "a burst of 100 its 1s of CPU"),
+    ("--rate 20 --db 1ms --burst 100000", "at once in time within its limit of 4096 threads"),
+])
+def test_the_advice_suits_the_bursts_and_the_nodes_given(capsys, monkeypatch, options, advice):
+    monkeypatch.setattr(simulation, "REQUESTS", 10_000)
+    status, out, _ = size(capsys, f"{EXAMPLE_OPTIONS} {options}")
+    assert status == 1 and advice in out
+    assert "--nodes auto" not in options or "--nodes" not in out
 
 
 @pytest.mark.parametrize("options, message", [

@@ -38,7 +38,7 @@ def smallest(goal: Goal, choose_nodes: bool = False) -> Prediction:
             answer = Prediction(replace(goal, nodes=harder.nodes), _sizes_for(harder, threads))
             if answer.meets_goal():
                 return answer
-    raise Unreachable(_binding_limit(harder))
+    raise Unreachable(_binding_limit(harder, choose_nodes))
 
 
 def next_smaller(answer: Prediction) -> Prediction | None:
@@ -59,6 +59,7 @@ def _check_possible(goal: Goal) -> None:
             "the service time binds. With no waiting at all, p99 is"
             f" {format_duration(goal.total.p99)}, so {format_duration(goal.p99)} is impossible with"
             " any number of threads or nodes; raise --p99 or shorten the slowest requests."
+            + _assumed_tail(goal.total)
         )
 
 
@@ -211,7 +212,7 @@ def _comfortable_connections(work: Work) -> int:
     return count
 
 
-def _binding_limit(goal: Goal) -> str:
+def _binding_limit(goal: Goal, chose_nodes: bool) -> str:
     """Lifts one limit after another, until the goal is met."""
     work = goal.work
     uncapped = replace(goal, max_connections=None)
@@ -221,23 +222,61 @@ def _binding_limit(goal: Goal) -> str:
             goal.most_connections + 1, MAX_POOL_SIZE,
         ) or goal.nodes * threads
         busy = format_number(goal.total.rate * goal.total.db)
+        bursts = ", with its bursts," if goal.burst else ""
+        nodes = f" on {goal.nodes} nodes" if chose_nodes and goal.nodes > 1 else ""
         return (
             f"--max-connections binds. Queries keep {busy} connections busy on average,"
-            f" and the goal needs at least {enough}; allow more, or shorten --db."
+            f" and the goal{bursts} needs at least {enough}{nodes}; allow more, or shorten --db."
         )
-    busy_cores = work.rate * work.cpu
-    if goal.cores and (busy_cores >= goal.cores or _fewest_threads(replace(uncapped, cores=None))):
-        return (
-            f"--cores binds. The work keeps {format_number(busy_cores)} of a node's {goal.cores}"
-            " cores busy on average, and more threads would only share them; add cores, or use"
-            " --nodes auto."
-        )
+    if not chose_nodes and (cores := _cores_that_bind(uncapped)):
+        return f"--cores binds. {cores}; add cores, or use --nodes auto."
     if work.p99 * (1 + SAFETY) > goal.p99:
         return (
             f"the service time binds. With no waiting at all, p99 is {format_duration(work.p99)},"
-            " which is too near the goal to promise it; raise --p99."
+            f" which is too near the goal to promise it; raise --p99.{_assumed_tail(work)}"
         )
+    if chose_nodes:
+        cores = " add cores," if goal.cores else ""
+        return (
+            f"no number of nodes up to {MAX_NODES:,} is enough;{cores} raise --p99, or size a part"
+            " of the load."
+        )
+    needs_connections = work.db / MAX_POOL_SIZE > work.service / MAX_THREADS
     limit = f"{MAX_THREADS} threads"
-    if work.db and work.rate * work.service < MAX_THREADS:
+    if needs_connections and work.rate * work.service < MAX_THREADS:
         limit = f"{MAX_POOL_SIZE} connections"
+    if _only_bursts_miss(uncapped):
+        return (
+            f"--burst binds. A node cannot serve {goal.burst} at once in time within its limit of"
+            f" {limit}; raise --nodes or --p99."
+        )
     return f"the limit of {limit} a node binds; raise --nodes."
+
+
+def _cores_that_bind(goal: Goal) -> str | None:
+    """What a node's cores cannot do, if they stand in the way."""
+    busy = goal.work.rate * goal.work.cpu
+    if not goal.cores or (busy < goal.cores and not _fewest_threads(replace(goal, cores=None))):
+        return None
+    if _only_bursts_miss(goal):
+        return (
+            f"A node's {goal.cores} cores carry the steady load, but cannot also give a burst of"
+            f" {goal.burst} its {format_duration(goal.burst * goal.work.cpu)} of CPU in time"
+        )
+    return (
+        f"The work keeps {format_number(busy)} of a node's {goal.cores} cores busy on average,"
+        " and more threads would only share them"
+    )
+
+
+def _only_bursts_miss(goal: Goal) -> bool:
+    return bool(goal.burst and _fewest_threads(replace(goal, total_burst=0)))
+
+
+def _assumed_tail(work: Work) -> str:
+    if work.sigma is not None:
+        return ""
+    return (
+        " That p99 assumes exponential times, since only a mean was given. If yours vary less,"
+        " give them as --service p50=TIME,p99=TIME."
+    )
