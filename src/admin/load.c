@@ -5,9 +5,8 @@
 #include "base/text.h"
 #include "client/loader.h"
 #include "client/method.h"
-#include "resources/pool.h"
+#include "routes/routes.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -15,9 +14,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { RATE_MAX = 5000, OPEN_MAX = 5000, ROUTE_MAX = 2048 };
+enum { RATE_MAX = 5000, OPEN_MAX = 5000 };
 #define LOAD_TIME_MAX (600 * SPW_SECOND)
-#define DISPATCH_PATH "/dispatch/{dispatcher}"
 
 typedef struct {
     load_order order;
@@ -32,7 +30,7 @@ static const char *arrivals_name(int choice)
 
 #define AT(member) offsetof(load_request, member)
 const field admin_load_schema[] = {
-    {"route", FIELD_TEXT, AT(order.path), .max = ROUTE_MAX, .required = true,
+    {"route", FIELD_TEXT, AT(order.path), .max = TARGET_MAX, .required = true,
      .help = "A configured route, /dispatch/NAME or /health, with any query"},
     {"method", FIELD_CHOICE, AT(method), .choice = method_name, .by_default = "GET",
      .help = "The method of each request"},
@@ -140,119 +138,6 @@ void admin_serve_loads(node *server, http_exchange *exchange, const endpoint *ma
 
 /* ---- Starting ---- */
 
-/* Returns the byte that the text starts with, which may be escaped, and moves past it. */
-static char take_byte(const char **text)
-{
-    const char *at = (*text)++;
-    if (at[0] != '%' || !isxdigit((unsigned char)at[1]) || !isxdigit((unsigned char)at[2]))
-        return *at;
-    *text += 2;
-    return (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-}
-
-/* Gives the path that the router will see. Returns false if the server would refuse the target. */
-static bool decode_path(const char *target, char *path)
-{
-    if (*target != '/' || strchr(target, '#') || strstr(target, "%00"))
-        return false;
-    for (; *target && *target != '?'; path++) {
-        bool is_escaped = *target == '%';
-        *path = take_byte(&target);
-        if (is_escaped && *path == '/')
-            return false;
-    }
-    *path = '\0';
-    return true;
-}
-
-/* Decodes a name or a value of a query, which ends at one of `ends`. Returns where it ended. */
-static const char *decode_word(const char *query, const char *ends, char *word)
-{
-    for (; !strchr(ends, *query); word++) {
-        bool is_space = *query == '+';
-        *word = take_byte(&query);
-        if (is_space)
-            *word = ' ';
-    }
-    *word = '\0';
-    return query;
-}
-
-/* Adds to `parameters` what http_query will make of the target. */
-static bool decode_query(const char *target, json_t *parameters, const key_path *at,
-                         input_error *error)
-{
-    char name[ROUTE_MAX + 1], value[ROUTE_MAX + 1];
-    for (const char *rest = target + strcspn(target, "?"); *rest;) {
-        rest = decode_word(rest + 1, "=&", name);
-        bool has_value = *rest == '=';
-        rest = decode_word(rest + has_value, "&", value);
-        if (!*name && !has_value)
-            continue;
-        if (json_object_get(parameters, name))
-            return input_fail(error, at, "parameter %s is given twice", text_quote(name).text);
-        if (json_object_set_new_nocheck(parameters, name, json_string_nocheck(value)) != 0)
-            return input_out_of_memory(error);
-    }
-    return true;
-}
-
-static const field *dispatch_query_schema(const node *server)
-{
-    for (const endpoint *const *table = server->endpoints; *table; table++) {
-        for (const endpoint *each = *table; each->path; each++) {
-            if (strcmp(each->path, DISPATCH_PATH) == 0)
-                return each->query;
-        }
-    }
-    abort();
-}
-
-static bool has_parameter(json_t *parameters, const char *name)
-{
-    for (void *each = json_object_iter(parameters); each;
-         each = json_object_iter_next(parameters, each)) {
-        if (text_same_word(json_object_iter_key(each), name))
-            return true;
-    }
-    return false;
-}
-
-/* A tally only counts the 400s that a mistake would bring, so the mistake is named beforehand. */
-static bool check_dispatch_query(const node *server, const char *target, input_error *error)
-{
-    /* Each parameter is a scalar whose value is not needed, so all are read into one place. */
-    field schema[SCHEMA_FIELDS_MAX + 1] = {0};
-    const field *declared = dispatch_query_schema(server);
-    for (size_t i = 0; declared[i].key; i++) {
-        schema[i] = declared[i];
-        schema[i].offset = schema[i].given = 0;
-    }
-    max_align_t unused;
-
-    const key_path *at = AT_KEY(NULL, "route");
-    json_t *parameters = json_object();
-    bool is_valid = decode_query(target, parameters, at, error) &&
-                    schema_read_given(schema, parameters, &unused, at, error);
-    if (is_valid && has_parameter(parameters, "pgSleep") &&
-        declarations_find(&node_config(server)->resources, &pool_kind, MAIN_POOL) == NOT_FOUND)
-        is_valid = input_fail(error, AT_KEY(at, "pgSleep"),
-                              "needs the pool " MAIN_POOL ", which the config has removed");
-    json_decref(parameters);
-    return is_valid;
-}
-
-static bool leads_to_work(const node *server, const char *path)
-{
-    const config *settings = node_config(server);
-    if (text_path_matches(DISPATCH_PATH, path))
-        return declarations_find(&settings->resources, &dispatcher_kind, strrchr(path, '/') + 1) !=
-               NOT_FOUND;
-    if (endpoints_reserve(server->endpoints, path))
-        return strcmp(path, "/health") == 0;
-    return config_match_route(settings, path) != NOT_FOUND;
-}
-
 static bool read_order(const node *server, json_t *body, load_order *order, input_error *error)
 {
     load_request asked = {0};
@@ -265,13 +150,7 @@ static bool read_order(const node *server, json_t *body, load_order *order, inpu
     /* Half of the connections are left for other clients, and for the request that stops it. */
     order->max_open = MIN(OPEN_MAX, server->max_connections / 2);
 
-    char path[ROUTE_MAX + 1];
-    if (!decode_path(order->path, path) || !leads_to_work(server, path))
-        return input_fail(error, AT_KEY(NULL, "route"),
-                          "%s is not a configured route, /dispatch/NAME for one of this node's "
-                          "dispatchers, or /health",
-                          text_quote(order->path).text);
-    if (text_path_matches(DISPATCH_PATH, path) && !check_dispatch_query(server, order->path, error))
+    if (!routes_check_target(server, order->path, AT_KEY(NULL, "route"), error))
         return false;
     if ((order->rate > 0) != (order->duration > 0) || (order->rate == 0 && order->burst == 0))
         return input_fail(error, NULL, "give a rate with a duration, a burst, or both");

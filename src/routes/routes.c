@@ -46,11 +46,11 @@ static const dispatch_query *default_query(void)
 
 /* Makes the route that the parameters describe, except for its dispatcher. */
 static bool read_dispatch_query(const config *settings, json_t *parameters, dispatch_query *query,
-                                input_error *error)
+                                const key_path *at, input_error *error)
 {
     static const step_kind *const kinds[] = {&cpu_step, &sleep_step, &pg_sleep_step, &hold_step};
     *query = *default_query();
-    if (!schema_read_given(dispatch_schema, parameters, query, NULL, error))
+    if (!schema_read_given(dispatch_schema, parameters, query, at, error))
         return false;
 
     step **end = &query->route.work;
@@ -66,8 +66,15 @@ static bool read_dispatch_query(const config *settings, json_t *parameters, disp
     query->steps[PG_SLEEP].resource =
         declarations_find(&settings->resources, &pool_kind, MAIN_POOL);
     return query->steps[PG_SLEEP].resource != NOT_FOUND ||
-           input_fail(error, AT_KEY(NULL, "pgSleep"),
+           input_fail(error, AT_KEY(at, "pgSleep"),
                       "needs the pool " MAIN_POOL ", which the config has removed");
+}
+
+bool routes_check_dispatch_query(const config *settings, json_t *parameters, const key_path *at,
+                                 input_error *error)
+{
+    dispatch_query unused;
+    return read_dispatch_query(settings, parameters, &unused, at, error);
 }
 
 static void serve_dispatch(node *server, http_exchange *exchange, const endpoint *matched)
@@ -86,7 +93,7 @@ static void serve_dispatch(node *server, http_exchange *exchange, const endpoint
         return;
 
     dispatch_query query;
-    if (read_dispatch_query(settings, parameters, &query, &error)) {
+    if (read_dispatch_query(settings, parameters, &query, NULL, &error)) {
         query.route.dispatcher = dispatcher;
         request_serve(server, exchange, &query.route, ROUTE_FROM_QUERY, 0);
     } else {
@@ -106,7 +113,7 @@ static void serve_health(node *server, http_exchange *exchange, const endpoint *
 }
 
 const endpoint route_endpoints[] = {
-    {NULL, "/dispatch/{dispatcher}", serve_dispatch,
+    {NULL, DISPATCH_PATH, serve_dispatch,
      .summary = "Run work on a dispatcher: ?cpu=, sleep=, pgSleep=, hold=true, deadline=",
      .query = dispatch_schema},
     {"GET", "/health", serve_health,

@@ -4,9 +4,19 @@
 
 #include "runtime/node.h"
 
+#define DISPATCH_PATH "/dispatch/{dispatcher}"
+enum { TARGET_MAX = 2048 };
+
 extern const endpoint route_endpoints[];
 
 /* Returns false if the path is not a configured route's. */
 bool routes_serve_configured(node *server, http_exchange *exchange);
+
+/* Fails unless a request for this path and query, of at most TARGET_MAX bytes, would run a task. */
+bool routes_check_target(const node *server, const char *target, const key_path *at,
+                         input_error *error);
+
+bool routes_check_dispatch_query(const config *settings, json_t *parameters, const key_path *at,
+                                 input_error *error);
 
 #endif
