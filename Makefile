@@ -47,7 +47,7 @@ link = $(CC) -pthread $(CFLAGS) $(FLAGS_$(1)) $(LINK_$(1)) $(LDFLAGS)
 objects = $(patsubst %.c,build/$(1)/%.o,$(2))
 say = $(if $(V),,@echo '  $(1) $@';)
 
-.PHONY: prod dev run balancer lab lint format clean help FORCE
+.PHONY: prod dev run balancer lab worked-example lint format clean help FORCE
 .DELETE_ON_ERROR:
 
 prod: build/prod/spillway ## Build the optimised server
@@ -69,6 +69,11 @@ balancer: ## As run, with two nodes and a balancer (LB=haproxy|nginx)
 lab: ## Install what lab/spillway-lab needs, and build the server for it
 	@$(call install_packages,run haproxy nginx lab)
 	@$(MAKE) $(SUBMAKE_FLAGS) prod player sim
+
+worked-example: lab ## Simulate an outage of 12 pods with four fixes, then the fleet's capacity
+	$(PYTHON) lab/spillway-lab run checkout-outage --simulate --html build/outage.html
+	$(PYTHON) lab/spillway-lab sweep checkout-outage --variant calm --vary nodes=6,12,18 \
+		--find-limit --html build/capacity.html
 
 include $(wildcard src/*/*.mk tests/*.mk lab/*/*.mk packaging/*.mk)
 

@@ -306,7 +306,7 @@ def test_a_server_that_stays_down_did_not_recover_within_the_run(here):
     assert variant["measures"]["recovery"] == variant["expectations"][0]["expected"] == "never"
 
 
-def test_url_loads_the_named_server_and_says_what_it_left_out(here, serve, monkeypatch):
+def test_url_loads_the_named_server_and_says_what_it_left_out(here, serve, monkeypatch, tmp_path):
     node = serve(mode="prod", env={"SPILLWAY_ADMIN_TOKEN": "sesame"})
     scenario = TEN_REQUESTS + """
 config: {dispatchers: {web: {threads: 1, queue: 1}}}
@@ -321,7 +321,9 @@ expect: [{state: dispatchers.default-dispatcher.completed, take: increase, equal
     node.wait_for_dispatcher("default-dispatcher", running=0, queued=0)
 
     monkeypatch.setenv("SPILLWAY_ADMIN_TOKEN", "sesame")
-    _, printed = here(scenario, "--url", node.address, "--json")
+    page = tmp_path / "run.html"
+    _, printed = here(scenario, "--url", node.address, "--json", "--html", str(page))
+    assert f" --url {node.url}<" in page.read_text()
     assert json.loads(printed.out)["passed"]
     assert "these are not applied: config, kill events." in printed.err
     assert node.state()["dispatchers"]["lab-abort"]["settings"]["queue"] == 7

@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         results = _simulate(scenario, variants)
     else:
         results = [_play(scenario, variant, url) for variant in variants]
-    report = Report(scenario, results, notes)
+    report = Report(scenario, results, notes, url)
     # The files come first, since a reader of the tables may leave, as `| head` does.
     failures = [save_report(name, render(report)) for name, render in files.items()]
     print_report(console, report)

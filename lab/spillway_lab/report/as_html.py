@@ -48,6 +48,8 @@ def _command(report: Report) -> str:
         words += [word for variant in played for word in ("--variant", variant.name)]
     if all(variant.seed == scenario.shared.get("seed") for variant in played):
         words += ["--seed", str(scenario.shared["seed"])]
+    if report.url:
+        words += ["--url", report.url]
     return shlex.join(words + ["--simulate"] * report.simulated)
 
 

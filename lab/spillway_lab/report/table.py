@@ -26,6 +26,7 @@ class Report:
     scenario: Scenario
     results: Sequence[Result]
     notes: Sequence[str] = ()
+    url: str | None = None  # Of a server that was already running.
 
     @property
     def simulated(self) -> bool:
