@@ -30,7 +30,7 @@ static const char *arrivals_name(int choice)
 
 #define AT(member) offsetof(load_request, member)
 const field admin_load_schema[] = {
-    {"route", FIELD_TEXT, AT(order.path), .max = TARGET_MAX, .required = true,
+    {"route", FIELD_TEXT, AT(order.path), .max = ROUTE_TARGET_MAX, .required = true,
      .help = "A configured route, /dispatch/NAME or /health, with any query"},
     {"method", FIELD_CHOICE, AT(method), .choice = method_name, .by_default = "GET",
      .help = "The method of each request"},

@@ -5,14 +5,14 @@
 #include "runtime/node.h"
 
 #define DISPATCH_PATH "/dispatch/{dispatcher}"
-enum { TARGET_MAX = 2048 };
+enum { ROUTE_TARGET_MAX = 2048 };
 
 extern const endpoint route_endpoints[];
 
 /* Returns false if the path is not a configured route's. */
 bool routes_serve_configured(node *server, http_exchange *exchange);
 
-/* Fails unless a request for this path and query, of at most TARGET_MAX bytes, would run a task. */
+/* Fails unless this path and query would run a task. It has at most ROUTE_TARGET_MAX bytes. */
 bool routes_check_target(const node *server, const char *target, const key_path *at,
                          input_error *error);
 

@@ -49,7 +49,7 @@ static const char *decode_word(const char *query, const char *ends, char *word)
 static bool decode_query(const char *target, json_t *parameters, const key_path *at,
                          input_error *error)
 {
-    char name[TARGET_MAX + 1], value[TARGET_MAX + 1];
+    char name[ROUTE_TARGET_MAX + 1], value[ROUTE_TARGET_MAX + 1];
     for (const char *rest = target + strcspn(target, "?"); *rest;) {
         rest = decode_word(rest + 1, "=&", name);
         bool has_value = *rest == '=';
@@ -78,7 +78,7 @@ static bool leads_to_work(const node *server, const char *path)
 bool routes_check_target(const node *server, const char *target, const key_path *at,
                          input_error *error)
 {
-    char path[TARGET_MAX + 1];
+    char path[ROUTE_TARGET_MAX + 1];
     if (!decode_path(target, path) || !leads_to_work(server, path))
         return input_fail(error, at,
                           "%s is not a configured route, /dispatch/NAME for one of this node's "
