@@ -9,6 +9,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LAB = ROOT / "lab" / "spillway-lab"
 
+# For tests of memory, whatever SPILLWAY_BINARY says: a sanitizer replaces the allocator.
+PROD_SERVER = ROOT / "build" / "prod" / "spillway"
 SANITIZER_REPORT = re.compile(r"(Address|Leak|Thread|UndefinedBehavior)Sanitizer|runtime error: ")
 
 

@@ -5,7 +5,8 @@ import signal
 from pathlib import Path
 
 import pytest
-from spillway_lab.stack import server_binary, wait_until
+from spillway_lab.stack import wait_until
+from support import PROD_SERVER
 
 CONFIG = {"dispatchers": {"web": {"threads": 5, "queue": 10}},
           "routes": {"/orders/{id}": {"dispatcher": "web", "work": [{"sleep": "2ms"}]},
@@ -97,7 +98,7 @@ def test_nothing_that_a_load_had_sent_outlives_a_reset(serve):
 
 def test_the_memory_of_a_burst_is_given_back(serve):
     node = serve({"dispatchers": {"web": {"threads": 1, "queue": 1000}}},
-                 binary=server_binary("prod"))
+                 binary=PROD_SERVER)
 
     def heap_kib():
         return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{node.pid}/status").read_text())[1])

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from spillway_lab.stack import server_binary
-from support import ROOT, SANITIZER_REPORT
+from support import PROD_SERVER, ROOT, SANITIZER_REPORT
 
 
 def spillway(*arguments, env=None):
@@ -205,7 +205,7 @@ LAUGHS = "a0: &a0 [x]\n" + "".join(
 ], ids=["aliases", "nesting", "size", "endless", "routes"])
 def test_a_file_past_a_limit_is_refused_within_a_memory_and_time_cap(tmp_path, content, message):
     path = save(tmp_path / "big.yml", content) if content else "/dev/zero"
-    done = subprocess.run(["prlimit", f"--as={128 << 20}", "--cpu=2", ROOT / "build/prod/spillway",
+    done = subprocess.run(["prlimit", f"--as={128 << 20}", "--cpu=2", PROD_SERVER,
                            "check", "--config", path], capture_output=True, text=True)
     assert done.returncode == 2 and message in done.stderr
 

@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 
 import pytest
 from spillway_lab.stack import wait_until
-from support import ROOT, verdict
+from support import PROD_SERVER, verdict
 from wire import Wire, chunk, loop_is_asleep, loop_seconds, refusal, request, wait_for_clients
 
 MIB = 2**20
@@ -19,7 +19,7 @@ TOO_LARGE = (413, "too-large")
 
 def capped(serve, megabytes, config=None):
     """A sanitizer reserves terabytes of address space, so SPILLWAY_BINARY has no say here."""
-    return serve(config, mode="prod", binary=ROOT / "build/prod/spillway",
+    return serve(config, mode="prod", binary=PROD_SERVER,
                  wrapper=["prlimit", f"--as={megabytes * MIB}"],
                  env={"SPILLWAY_ADMIN_TOKEN": "secret"})
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 from ledgers import ledgers_at_rest
 from scripted_server import ScriptedServer, answer, close, hang
-from spillway_lab.stack import server_binary, wait_until
-from support import thread_names, verdict
+from spillway_lab.stack import wait_until
+from support import PROD_SERVER, thread_names, verdict
 
 FAILED = (500, "failed", "dependency-failed")
 TIMED_OUT = (500, "failed", "dependency-timeout")
@@ -99,7 +99,7 @@ def peak_megabytes(node):
 
 
 def test_a_reply_of_100_megabytes_is_not_kept(serve, scripted):
-    node = serve(config(scripted(answer(), huge(200), huge(500)).url), binary=server_binary("prod"))
+    node = serve(config(scripted(answer(), huge(200), huge(500)).url), binary=PROD_SERVER)
     assert verdict(node.get("/pay")) == SERVED
     before = peak_megabytes(node)
     assert [verdict(node.get("/pay")) for _ in range(2)] == [SERVED, FAILED]
