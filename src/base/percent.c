@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <string.h>
 
 char *percent_decode(char *text, bool plus_is_space)
 {
@@ -16,4 +17,14 @@ char *percent_decode(char *text, bool plus_is_space)
     }
     *out = '\0';
     return text;
+}
+
+void percent_visit_query(char *query, parameter_visitor *visit, void *context)
+{
+    for (char *value; (value = strsep(&query, "&"));) {
+        char *name = strsep(&value, "=");
+        if ((*name || value) &&
+            !visit(context, percent_decode(name, true), value ? percent_decode(value, true) : ""))
+            break;
+    }
 }

@@ -8,6 +8,7 @@
 #include "base/address.h"
 #include "base/input_error.h"
 #include "base/json.h"
+#include "base/percent.h"
 #include "base/reason.h"
 #include "loop/loop.h"
 
@@ -67,15 +68,15 @@ bool http_json_ran_out_of_memory(const http_exchange *exchange);
 /* Valid until the handler returns. It may hold NUL, and does not end with one. */
 const char *http_body(const http_exchange *exchange, size_t *length);
 
-/* Gets each query parameter, decoded, and returns whether to go on. */
-typedef bool http_parameter_visitor(void *context, const char *name, const char *value);
-void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
-                           void *context);
+void http_visit_parameters(const http_exchange *exchange, parameter_visitor *visit, void *context);
 
 /* These two (input.c) return a new reference, or answer the request with what is wrong and return
  * NULL. Call them from the handler itself. */
 json_t *http_query(http_exchange *exchange); /* an object of strings */
 json_t *http_json_body(http_exchange *exchange);
+
+/* What http_query would make of this text, which it overwrites. Returns NULL with an error. */
+json_t *http_parse_query(char *query, const key_path *at, input_error *error);
 
 /*
  * Lets the handler return without a reply. If the client leaves first, or the server stops,

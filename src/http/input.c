@@ -9,35 +9,49 @@
 enum { JSON_VALUES_MAX = 100000 };
 
 typedef struct {
-    json_t *parameters;
-    input_error error;
-    bool failed;
+    json_t *parameters; /* NULL once reading has failed */
+    const key_path *at;
+    input_error *error;
 } query_reader;
+
+static bool start_reading(query_reader *reader)
+{
+    reader->parameters = json_object();
+    return reader->parameters || input_out_of_memory(reader->error);
+}
 
 static bool add_parameter(void *context, const char *name, const char *value)
 {
     query_reader *reader = context;
     /* Unchecked bytes are safe here: a schema escapes whatever it quotes. */
     if (json_object_get(reader->parameters, name))
-        reader->failed =
-            !input_fail(&reader->error, NULL, "parameter %s is given twice", text_quote(name).text);
+        input_fail(reader->error, reader->at, "parameter %s is given twice", text_quote(name).text);
     else if (json_object_set_new_nocheck(reader->parameters, name, json_string_nocheck(value)) != 0)
-        reader->failed = !input_out_of_memory(&reader->error);
-    return !reader->failed;
+        input_out_of_memory(reader->error);
+    else
+        return true;
+    json_decref(reader->parameters);
+    reader->parameters = NULL;
+    return false;
 }
 
 json_t *http_query(http_exchange *exchange)
 {
-    query_reader reader;
-    reader.parameters = json_object();
-    reader.failed = !reader.parameters && !input_out_of_memory(&reader.error);
-    if (!reader.failed)
+    input_error error;
+    query_reader reader = {.error = &error};
+    if (start_reading(&reader))
         http_visit_parameters(exchange, add_parameter, &reader);
-    if (!reader.failed)
-        return reader.parameters;
-    json_decref(reader.parameters);
-    http_reply_input_error(exchange, &reader.error);
-    return NULL;
+    if (!reader.parameters)
+        http_reply_input_error(exchange, &error);
+    return reader.parameters;
+}
+
+json_t *http_parse_query(char *query, const key_path *at, input_error *error)
+{
+    query_reader reader = {.at = at, .error = error};
+    if (start_reading(&reader))
+        percent_visit_query(query, add_parameter, &reader);
+    return reader.parameters;
 }
 
 /* Nearly every value comes after one of these signs. */

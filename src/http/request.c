@@ -48,7 +48,7 @@ const char *http_body(const http_exchange *exchange, size_t *length)
 }
 
 typedef struct {
-    http_parameter_visitor *visit;
+    parameter_visitor *visit;
     void *context;
 } parameter_walk;
 
@@ -62,8 +62,7 @@ static enum MHD_Result visit_parameter(void *context, enum MHD_ValueKind kind, c
     return walk->visit(walk->context, name, value ? value : "") ? MHD_YES : MHD_NO;
 }
 
-void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
-                           void *context)
+void http_visit_parameters(const http_exchange *exchange, parameter_visitor *visit, void *context)
 {
     MHD_get_connection_values(exchange->connection, MHD_GET_ARGUMENT_KIND, visit_parameter,
                               &(parameter_walk){visit, context});

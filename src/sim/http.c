@@ -117,16 +117,10 @@ const char *http_body(const http_exchange *exchange, size_t *length)
     return body;
 }
 
-void http_visit_parameters(const http_exchange *exchange, http_parameter_visitor *visit,
-                           void *context)
+void http_visit_parameters(const http_exchange *exchange, parameter_visitor *visit, void *context)
 {
     char *copy = format_text("%s", exchange->query);
-    for (char *rest = copy, *value; (value = strsep(&rest, "&"));) {
-        char *name = strsep(&value, "=");
-        if ((*name || value) &&
-            !visit(context, percent_decode(name, true), value ? percent_decode(value, true) : ""))
-            break;
-    }
+    percent_visit_query(copy, visit, context);
     free(copy);
 }
 
