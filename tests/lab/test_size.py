@@ -232,6 +232,7 @@ def test_a_goal_out_of_reach_names_the_limit_that_binds(capsys, options, limit):
 
 @pytest.mark.parametrize("options, advice", [
     ("--cpu 9.9ms --cores 1 --nodes auto --max-connections 2", "--max-connections binds"),
+    ("--cpu 20ms --cores 1 --nodes auto --max-connections 4", "more nodes may do with fewer"),
     ("--rate 10000000 --cpu 30ms --cores 1 --nodes auto", "no number of nodes up to 100,000"),
     ("--rate 20 --cpu 10ms --cores 2 --burst 100", "a burst of 100 its 1s of CPU"),
     ("--rate 20 --db 1ms --burst 100000", "at once in time within its limit of 4096 threads"),
@@ -241,6 +242,20 @@ def test_the_advice_suits_the_bursts_and_the_nodes_given(capsys, monkeypatch, op
     status, out, _ = size(capsys, f"{EXAMPLE_OPTIONS} {options}")
     assert status == 1 and advice in out
     assert "--nodes auto" not in options or "--nodes" not in out
+    assert "too light to sample" not in out
+
+
+@pytest.mark.parametrize("limit", ["--cpu 10ms --cores 1", "--db 10ms --max-connections 1"])
+def test_a_goal_that_is_missed_only_at_a_raised_rate_says_so(capsys, limit):
+    steady = "--rate 0.1 --service p50=10ms,p99=10ms --p99 11ms"
+    status, out, _ = size(capsys, f"{steady} {limit}")
+    assert status == 1 and "this was found at 1.88/s, and may not hold at the true rate" in out
+
+
+@pytest.mark.torture
+def test_a_tight_goal_gets_many_more_nodes_than_its_cores_need():
+    goal = Goal(Work(100, 0.01, cpu=0.01), p99=0.0476, max_refused=0.001, cores=1)
+    assert 30 < smallest(goal, choose_nodes=True).goal.nodes <= 50
 
 
 @pytest.mark.parametrize("options, message", [

@@ -9,7 +9,7 @@ from ..units import format_duration, format_number, format_percentage, format_ra
 from .estimates import Estimate
 from .goal import Goal
 from .prediction import Prediction
-from .simulation import Figures, rate_played, requests_needed
+from .simulation import Figures, raised_rate
 from .trial import Measured
 from .work import Work, fitted_ranks
 
@@ -87,7 +87,7 @@ def describe_assumptions(goal: Goal) -> list[str]:
             f"Note    a burst is split evenly, {goal.burst} to a node; if your balancer is less"
             " even, give a larger --burst"
         )
-    if (played := rate_played(goal, requests_needed(goal))) > goal.work.rate:
+    if played := raised_rate(goal):
         notes.append(
             "Note    this load is too light to sample, so a node was simulated at"
             f" {format_rate(played)}; the predictions err on the safe side"

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..limits import MAX_DURATION, MAX_POOL_SIZE, MAX_QUEUE, MAX_THREADS
-from ..units import format_duration, format_number
+from ..units import format_duration, format_number, format_rate
 from .formulas import erlang_c
 from .goal import Goal, Sizes
 from .prediction import Prediction
+from .simulation import lightest_rate, raised_rate, requests_needed
 from .work import Work
 
 SAFETY = 0.03
@@ -84,8 +85,9 @@ def _fewest_nodes(goal: Goal) -> int:
     by_cores = served * work.cpu / goal.cores if goal.cores else 0
     by_limits = served * max(work.service / MAX_THREADS, work.db / MAX_POOL_SIZE)
     least = min(math.floor(max(by_cores, by_limits)) + 1, MAX_NODES)
-    # With this many, requests seldom meet on a node, so more cannot help.
-    most = min(math.ceil(20 * max(by_cores, by_limits)) + goal.total_burst, MAX_NODES)
+    # Beyond this many, a node is simulated with the same rate and burst, so more cannot help.
+    lightest = lightest_rate(goal, requests_needed(replace(goal, nodes=MAX_NODES)))
+    most = min(max(least, math.ceil(work.rate / lightest), goal.total_burst), MAX_NODES)
     uncapped = _fewest_nodes_between(replace(goal, max_connections=None), least, most)
     if uncapped and work.db and goal.max_connections:
         return _fewest_nodes_within_cap(goal, goal.max_connections, uncapped, most) or uncapped
@@ -224,12 +226,15 @@ def _binding_limit(goal: Goal, chose_nodes: bool) -> str:
         busy = format_number(goal.total.rate * goal.total.db)
         bursts = ", with its bursts," if goal.burst else ""
         nodes = f" on {goal.nodes} nodes" if chose_nodes and goal.nodes > 1 else ""
+        if nodes and enough > goal.nodes + 1:
+            nodes += ", though more nodes may do with fewer"
         return (
             f"--max-connections binds. Queries keep {busy} connections busy on average,"
             f" and the goal{bursts} needs at least {enough}{nodes}; allow more, or shorten --db."
+            + _assumed_rate(goal)
         )
     if not chose_nodes and (cores := _cores_that_bind(uncapped)):
-        return f"--cores binds. {cores}; add cores, or use --nodes auto."
+        return f"--cores binds. {cores}; add cores, or use --nodes auto.{_assumed_rate(goal)}"
     if work.p99 * (1 + SAFETY) > goal.p99:
         return (
             f"the service time binds. With no waiting at all, p99 is {format_duration(work.p99)},"
@@ -239,7 +244,7 @@ def _binding_limit(goal: Goal, chose_nodes: bool) -> str:
         cores = " add cores," if goal.cores else ""
         return (
             f"no number of nodes up to {MAX_NODES:,} is enough;{cores} raise --p99, or size a part"
-            " of the load."
+            f" of the load.{_assumed_rate(replace(goal, nodes=MAX_NODES))}"
         )
     needs_connections = work.db / MAX_POOL_SIZE > work.service / MAX_THREADS
     limit = f"{MAX_THREADS} threads"
@@ -271,6 +276,15 @@ def _cores_that_bind(goal: Goal) -> str | None:
 
 def _only_bursts_miss(goal: Goal) -> bool:
     return bool(goal.burst and _fewest_threads(replace(goal, total_burst=0)))
+
+
+def _assumed_rate(goal: Goal) -> str:
+    if not (played := raised_rate(goal)):
+        return ""
+    return (
+        f" A node's load is too light to sample, so this was found at {format_rate(played)}, and"
+        " may not hold at the true rate."
+    )
 
 
 def _assumed_tail(work: Work) -> str:

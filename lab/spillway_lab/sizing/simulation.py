@@ -50,9 +50,15 @@ def requests_needed(goal: Goal) -> int:
     return round(min(wanted, _MOST_REQUESTS))
 
 
-def rate_played(goal: Goal, requests: int) -> float:
-    """A node's rate, or more if that is too light to give one simulation so many requests."""
-    return max(goal.work.rate, requests / _LONGEST_PHASE * _SHORTEST_SERVICE / goal.work.service)
+def lightest_rate(goal: Goal, requests: int) -> float:
+    """The least that gives one simulation so many requests. A lighter load is played at this."""
+    return requests / _LONGEST_PHASE * _SHORTEST_SERVICE / goal.work.service
+
+
+def raised_rate(goal: Goal) -> float | None:
+    """The rate at which a node is simulated, if its own is too light."""
+    lightest = lightest_rate(goal, requests_needed(goal))
+    return lightest if lightest > goal.work.rate else None
 
 
 @functools.cache
@@ -61,7 +67,7 @@ def simulate(goal: Goal, sizes: Sizes, requests: int) -> Figures:
     load = goal.work.rate * goal.work.service
     service = min(max(load * _LONGEST_PHASE / requests, _SHORTEST_SERVICE), _LONGEST_SERVICE)
     speed = goal.work.service / service
-    rate = rate_played(goal, requests) * speed
+    rate = max(goal.work.rate, lightest_rate(goal, requests)) * speed
     warm_up = _WARM_UP * service
     # Bursts leave the steady load so much room that a shorter look at it is enough.
     steady_end = warm_up + requests / rate / (4 if goal.burst > load else 1)
