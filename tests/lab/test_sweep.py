@@ -103,6 +103,23 @@ def test_losses_at_every_load_do_not_hide_a_limit_above(as_json, goodput, load):
     assert limit["tried"][-1]["load"] <= 8
 
 
+@pytest.mark.parametrize("seed", [1, 11, 41, 51])
+def test_one_unlucky_seed_does_not_end_the_search_upwards(as_json, seed):
+    (limit,) = as_json(f"""
+        seed: {seed}
+        config:
+          dispatchers: {{web: {{threads: 20, queue: 0}}}}
+          routes: {{/a: {{dispatcher: web, work: [{{sleep: 100ms}}]}}}}
+        clients:
+          users: {{routes: [/a], stages: [{{rate: 7/s, duration: 2s}}]}}
+          lost: {{routes: [/b], stages: [{{rate: 7/s, duration: 2s}}]}}
+        settle: 0s
+        expect: [{{measure: goodput, atLeast: 60/s}}, {{measure: refused, atMost: 0}}]
+    """, "--find-limit", "--load", "1", "--seeds", "5")["limits"]
+
+    assert limit["tried"][-1]["load"] >= 16
+
+
 @pytest.mark.parametrize("bound, load, words", [
     ("1ms", None, "No load tried, from 0.01× to 1×, meets every expectation"),
     ("1s", 1000, "No limit was found: every expectation still holds at 1000×"),

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -48,19 +49,10 @@ class Run:
     def lacks_only_traffic(self) -> bool:
         """Whether it failed because the load was too light, as for `goodput: atLeast`."""
         served = self.measures["succeededShare"]
-        return self._missed_only_minimums and served is not None and served >= _MOSTLY_SERVED
-
-    def gains_on(self, lighter: "Run", factor: float) -> bool:
-        """Whether it missed only minimums of traffic, with each figure `factor` times that of a
-        lighter run, or more."""
-        before = {check.expectation.path: _figure(check) for check in lighter.missed}
-        return self._missed_only_minimums and all(
-            _figure(check) > factor * before.get(check.expectation.path, math.inf)
-            for check in self.missed
-        )
+        return self.missed_only_minimums and served is not None and served >= _MOSTLY_SERVED
 
     @property
-    def _missed_only_minimums(self) -> bool:
+    def missed_only_minimums(self) -> bool:
         return not self.stopped_early and all(map(_asks_for_more_traffic, self.missed))
 
 
@@ -102,6 +94,23 @@ class Point:
     def median(self, measure: str) -> float | None:
         spread = self.spread(measure)
         return spread.median if spread else None
+
+    def gains_on(self, lighter: "Point", factor: float) -> bool:
+        """Whether it missed only minimums of traffic, with each figure over `factor` times that of
+        a lighter point."""
+        before = lighter._missed_figures()
+        return all(run.missed_only_minimums for run in self.runs) and all(
+            figure > factor * before.get(path, math.inf)
+            for path, figure in self._missed_figures().items()
+        )
+
+    def _missed_figures(self) -> dict[object, float]:
+        """Each is a mean over the seeds that missed it, so that more seeds leave less to chance."""
+        figures = defaultdict(list)
+        for run in self.runs:
+            for check in run.missed:
+                figures[check.expectation.path].append(_figure(check))
+        return {path: statistics.fmean(each) for path, each in figures.items()}
 
     @property
     def failures(self) -> list[str]:

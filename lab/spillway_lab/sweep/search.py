@@ -35,8 +35,7 @@ def _keeps_pace(curve: Curve, point: Point) -> bool:
     lighter = [each for each in curve.points if each.load <= point.load / 2 * (1 + PRECISION)]
     if not lighter:
         return False
-    factor = _KEEPS_PACE * point.rate / lighter[-1].rate
-    return all(run.gains_on(other, factor) for run, other in zip(point.runs, lighter[-1].runs))
+    return point.gains_on(lighter[-1], _KEEPS_PACE * point.rate / lighter[-1].rate)
 
 
 def _step(curve: Curve, not_too_high: Sequence[float]) -> float | None:
