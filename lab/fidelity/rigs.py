@@ -17,6 +17,7 @@ from spillway_lab.engine.deployment import Deployment, real_deployment
 from spillway_lab.engine.plan import Plan
 from spillway_lab.engine.process import run_engine
 from spillway_lab.errors import LabError, RunError
+from spillway_lab.scenario.fields import Field
 from spillway_lab.scenario.load import Client, Stage
 from spillway_lab.scenario.model import Variant
 from spillway_lab.scenario.reader import load_scenario
@@ -49,7 +50,14 @@ def twin_variant(path: Path, seed: int) -> Variant:
     variant, *others = seeded(path, seed)
     if others:
         raise LabError(f"{path} has variants, and the twin plays one; give each its own file")
-    return variant
+    # The twin works on after a client has left, so Spillway must do the same.
+    front, *behind = variant.services
+    routes = {
+        path: {"onDisconnect": "continue"} | route.mapping()
+        for path, route in Field(front.config)["routes"].entries().items()
+    }
+    front = replace(front, config={**front.config, "routes": routes})
+    return replace(variant, services=[front, *behind])
 
 
 @dataclass

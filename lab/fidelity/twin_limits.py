@@ -26,7 +26,14 @@ def check_twin_can_play(variant: Variant) -> None:
     for event in variant.events:
         if event.service == front.name and event.action != "outage":
             raise BadField(event.path, "an event can change only what is behind the twin")
-    _check_config(Field(variant.config, ("config",)))
+    config = Field(variant.config, ("config",))
+    _check_config(config)
+    for client in variant.clients:
+        if any(route.target not in config["routes"].entries() for route in client.routes):
+            raise BadField(
+                ("clients", client.name, "routes"),
+                "the twin serves only the config's routes, by their exact paths",
+            )
 
 
 def _check_config(config: Field) -> None:

@@ -8,7 +8,7 @@ import sys
 import pytest
 from fidelity import against_jvm, breaking_points
 from fidelity.jvm import JAR
-from fidelity.rigs import batches, seeded, twin_rig
+from fidelity.rigs import batches, seeded, twin_rig, twin_variant
 from fidelity.tables import Gap
 from fidelity.twin_limits import check_twin_can_play
 from spillway_lab.cli import main
@@ -68,14 +68,24 @@ def test_the_twin_has_every_setting_of_every_case_and_cpu_work_runs_alone():
     ("threads-first}", "threads-first, policy: caller-runs}", "config.dispatchers.tomcat.policy"),
     ("path: /livez}", "method: POST}", "request.method"),
     ("dispatcher: orders", "onDisconnect: cancel", "onDisconnect"),
+    ("routes: [/orders]", "routes: [/health]", "clients.users.routes"),
+    ("    /orders:", "    /{id}:", "clients.users.routes"),
     ("services:", "nodes: 2\nbalancer: haproxy\nservices:", "nodes"),
     ("services:", "events: [{at: 0s, action: release}]\nservices:", "events[0]"),
 ])
 def test_what_the_twin_would_ignore_is_refused(tmp_path, written, instead, place):
     (tmp_path / "case.yml").write_text(SHORT_CASE.replace(written, instead))
     with pytest.raises(BadField) as refusal:
-        check_twin_can_play(seeded(tmp_path / "case.yml", 1)[0])
+        check_twin_can_play(twin_variant(tmp_path / "case.yml", 1))
     assert spell(refusal.value.path).endswith(place)
+
+
+def test_in_a_case_for_the_twin_a_client_that_leaves_frees_no_place(tmp_path):
+    impatient = "timeout: 50ms, arrivals: even, stages: [{rate: 10/s, duration: 450ms}]"
+    case = SHORT_CASE.replace("stages: [{burst: 5, duration: 100ms}]", impatient)
+    (tmp_path / "case.yml").write_text(case)
+    outcomes = play(twin_variant(tmp_path / "case.yml", 1), Clock.SIMULATED).summary.outcomes
+    assert outcomes[Outcome.TIMEOUT] == 3 and outcomes[Outcome.REFUSED] > 0
 
 
 def test_the_twin_refuses_as_spillway_does_and_its_scrape_imports(tmp_path, capsys):
