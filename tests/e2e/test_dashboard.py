@@ -182,6 +182,21 @@ def test_each_target_has_one_rate_and_stop_ends_all_that_came_before_it(serve, v
     assert len(loads(node)) == 5
 
 
+def test_stop_drops_an_overfill_that_is_still_counting_the_places(serve, visit):
+    node = serve({"routes": {"/a": {}}})
+    page = visit(node)
+    page.see(ABORT, "Threads 0 of 2")
+    page.evaluate("[...arguments].forEach(button => button.click())",
+                  page.find('[aria-label="Overfill lab-abort"]'), page.find("#stop"))
+    page.see("#activity", "stopped 0 loads")
+    page.press("Retune lab-abort")  # It reads the state after Overfill has.
+    page.see("#retune", "lab-abort")
+    page.find("#retune-cancel").click()
+    page.burst(3, target="/a", rate="")  # It takes its turn after any load of Overfill's.
+    page.see(NEWEST, "3 × 200")
+    assert [load["route"] for load in loads(node)] == ["/a"]
+
+
 def test_the_bottleneck_counts_only_threads_that_are_busy_and_its_own(serve, visit):
     node = serve({
         "dispatchers": {"web": {"threads": 2, "maxThreads": 50, "queue": 9},

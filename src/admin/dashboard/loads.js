@@ -120,8 +120,9 @@ export const hold = (dispatcher, burst) =>
 
 /** Holds a request for each free place, and one more. @param {string} name */
 export async function overfill(name) {
+  const stopsBefore = stops;
   const dispatcher = await readResource(`Overfill ${name}`, 'dispatchers', name);
-  if (!dispatcher) return;
+  if (!dispatcher || stops !== stopsBefore) return;
   const {settings, running, onCaller, queued, permitsFree} = dispatcher;
   const queue = settings.queue === 'unbounded' ? Infinity : settings.queue;
   const busy = running - onCaller;
