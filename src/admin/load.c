@@ -31,7 +31,7 @@ static const char *arrivals_name(int choice)
 #define AT(member) offsetof(load_request, member)
 const field admin_load_schema[] = {
     {"route", FIELD_TEXT, AT(order.path), .max = ROUTE_TARGET_MAX, .required = true,
-     .help = "A configured route, /dispatch/NAME or /health, with any query"},
+     .help = "A configured route, /dispatch/NAME or /health, with a query if you like"},
     {"method", FIELD_CHOICE, AT(method), .choice = method_name, .by_default = "GET",
      .help = "The method of each request"},
     {"burst", FIELD_COUNT, AT(order.burst), 1, OPEN_MAX, .may_be_none = true,

@@ -12,7 +12,8 @@ extern const endpoint route_endpoints[];
 /* Returns false if the path is not a configured route's. */
 bool routes_serve_configured(node *server, http_exchange *exchange);
 
-/* Fails unless this path and query would run a task. It has at most ROUTE_TARGET_MAX bytes. */
+/* Fails unless the path is one that runs tasks, with a valid query if it is a /dispatch path.
+ * The target has at most ROUTE_TARGET_MAX bytes. */
 bool routes_check_target(const node *server, const char *target, const key_path *at,
                          input_error *error);
 

@@ -24,9 +24,10 @@ bool routes_check_target(const node *server, const char *target, const key_path 
     char copy[ROUTE_TARGET_MAX + 1], *query = copy;
     snprintf(copy, sizeof copy, "%s", target);
     char *path = strsep(&query, "?");
-    bool is_well_formed = *target == '/' && !strchr(target, '#') && !strstr(target, "%00") &&
-                          !strcasestr(path, "%2F");
-    if (!is_well_formed || !leads_to_work(server, percent_decode(path, false)))
+    if (strchr(target, '#') || strstr(target, "%00") || strcasestr(path, "%2F"))
+        return input_fail(error, at, "%s cannot hold # or %%00, nor %%2F in its path",
+                          text_quote(target).text);
+    if (*target != '/' || !leads_to_work(server, percent_decode(path, false)))
         return input_fail(error, at,
                           "%s is not a configured route, /dispatch/NAME for one of this node's "
                           "dispatchers, or /health",

@@ -144,6 +144,7 @@ def test_it_needs_the_token(guarded, method):
         ("sleep=soon", "route.sleep: 'soon' is not valid"), ("hold=true&slep=1s", "'sleep'"),
         ("cpu=1ms&%63pu=2ms", "'cpu' is given twice"), ("sleep", "route.sleep"),
         ("sleep=1s%00", "route")]),
+    ({"route": "/orders/1?x=%00", "burst": 1}, "cannot hold # or %00"),
     ({"route": "/health"}, "burst"),
     ({"route": "/health", "rate": "5/s"}, "duration"),
     ({"route": "/health", "burst": 1, "duration": "1s"}, "rate"),
